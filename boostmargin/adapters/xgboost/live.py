@@ -12,6 +12,7 @@ from boostmargin.adapters.base import Adapter, check_columns
 from boostmargin.adapters.frames import host_locals
 from boostmargin.adapters.xgboost.cluster import current_workers
 from boostmargin.adapters.xgboost.describe import describe, raw_features, require_cut_at_zero
+from boostmargin.adapters.xgboost.scores import raw_scores
 from boostmargin.adapters.xgboost.trees import read_trees
 from boostmargin.arrays import Floats
 from boostmargin.engine.batch import Round
@@ -25,13 +26,6 @@ def as_matrix(X: Any, y: Any = None, *, like: DMatrix | None) -> DMatrix:
     """`like` is the training matrix, which knows the value that stands for missing."""
     missing = getattr(like, "missing", np.nan)
     return X if isinstance(X, DMatrix) else DMatrix(X, y, missing=missing, enable_categorical=True)
-
-
-def raw_scores(booster: Booster, matrix: DMatrix, outputs: int) -> Floats:
-    """Shape (outputs, rows). XGBoost caches the whole model's, so asking each round costs one tree."""
-    if not matrix.num_row():
-        return np.empty((outputs, 0), np.float32)
-    return booster.predict(matrix, output_margin=True, validate_features=False).reshape(-1, outputs).T
 
 
 class XGBoostAdapter(Adapter):
