@@ -9,14 +9,23 @@ from boostmargin.engine.margins import Margins
 from boostmargin.engine.trees import Trees
 
 
-@dataclass(frozen=True)
+@dataclass
 class Round:
-    """The training rows' raw scores after one round."""
+    """The training rows' raw scores after one round. A subclass may work them out only when asked."""
 
     number: int
     """The rounds that the model now has, earlier ones included."""
     scores: Floats
     """Shape (outputs, rows). The adapter may reuse the array, so copy what you keep."""
+
+    def scores_of(self, rows: Ints | None) -> Floats:
+        """A copy of some rows' scores, or of all. For a sample it can be far cheaper than `scores`."""
+        return self.scores.copy() if rows is None else self.scores.take(rows, axis=1)
+
+    @property
+    def leanings(self) -> Floats:
+        """Any numbers, shaped as `scores`, whose margins have the same signs: enough to count errors."""
+        return self.scores
 
 
 @dataclass

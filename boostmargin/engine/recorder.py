@@ -71,7 +71,10 @@ class Recorder:
         self._unmeasured += 1
         if round.number % self._options.every == 0:
             self.record_latest()
-        elif self._unmeasured >= self._most_unmeasured:
+            return
+        # It may yet be recorded as the last, when the host's buffer has moved on.
+        self._unrecorded = round = Round(round.number, round.scores)
+        if self._unmeasured >= self._most_unmeasured:
             # Meters must not hoard the rounds that `every=` skips. The result counts only if this is last.
             self.record_latest()
             self._unrecorded, self._measured_early = round, self._measure()
@@ -82,7 +85,8 @@ class Recorder:
             return
         round, self._unrecorded = self._unrecorded, None
         if not self._measured_early:
-            margins = self._raw_margins(round.scores, self._buffer[len(self.pending) * self._sorts])
+            scores = round.scores if self._sorts else round.leanings
+            margins = self._raw_margins(scores, self._buffer[len(self.pending) * self._sorts])
             self._errors.append(len(margins) - int(np.count_nonzero(margins > 0)))
             if self._holdout:
                 self._holdout.record()

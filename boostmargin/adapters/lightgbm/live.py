@@ -14,6 +14,7 @@ from boostmargin.adapters.frames import host_locals
 from boostmargin.adapters.lightgbm.bins import binned_reader
 from boostmargin.adapters.lightgbm.describe import check_frame, describe, increments, raw_features
 from boostmargin.adapters.lightgbm.probe import probe_noise_level
+from boostmargin.adapters.lightgbm.scores import PredictedRound
 from boostmargin.adapters.lightgbm.trees import read_parameters
 from boostmargin.arrays import Floats
 from boostmargin.engine.batch import Round
@@ -21,10 +22,6 @@ from boostmargin.engine.fit import Fit, Need
 from boostmargin.engine.options import Options
 from boostmargin.engine.trees import Trees
 from boostmargin.errors import UnsupportedError
-
-_LEAST_PROBABILITY = 1e-300
-_LEAST_ODDS, _LEAST_COMPLEMENT = 1e-37, 1e-16
-"""Past a score of 36 LightGBM's probability is 1, so larger margins are read as 36: on the safe side."""
 
 
 class _WatchableList(list[Any]):
@@ -99,7 +96,10 @@ class LightGBMAdapter(Adapter):
         if number <= self._seen:
             return None
         self._seen = number
-        return Round(number, self._invert_link(self._outputs().reshape(-1, self._fit.outputs).T))
+        outputs, objective = self._outputs().reshape(len(self._fit.labels), -1).T, self._given["objective"]
+        if objective == "custom":
+            return Round(number, outputs.copy())
+        return PredictedRound(number, outputs, objective, self._fit.settings.sigmoid)
 
     def _outputs(self) -> Floats:
         """LightGBM's own buffer of training predictions: probabilities, for a built-in objective."""
@@ -109,25 +109,6 @@ class LightGBMAdapter(Adapter):
         found: list[Any] = []
         self.booster.eval_train(lambda outputs, _: found.append(outputs) or [])  # type: ignore[func-returns-value]
         return np.asarray(found[0])
-
-    def _invert_link(self, outputs: Floats) -> Floats:
-        objective = self._given["objective"]
-        if objective == "custom":
-            return outputs.copy()
-        if objective == "multiclass":
-            return np.log(np.maximum(outputs, _LEAST_PROBABILITY))
-        odds = np.empty(outputs.shape, np.float32)
-        if objective == "cross_entropy_lambda":
-            np.expm1(np.minimum(outputs, -np.log(_LEAST_COMPLEMENT)), out=odds)
-        else:
-            # Near 1 only the complement has digits to spare in float32, so subtract first.
-            np.subtract(1, outputs, out=odds)
-            odds += _LEAST_COMPLEMENT
-            np.divide(outputs, odds, out=odds, dtype=np.float32)
-        odds += _LEAST_ODDS
-        scores: Floats = np.log(odds, out=odds)
-        sigmoid = self._fit.settings.sigmoid
-        return scores if sigmoid == 1 else scores / sigmoid
 
     def trees(self, start: int, stop: int) -> Trees:
         booster = self._best if self._best and self._best.current_iteration() == stop else self.booster
