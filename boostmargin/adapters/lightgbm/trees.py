@@ -1,6 +1,7 @@
 """LightGBM's trees and settings, read from its text model format."""
 
 import re
+from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
@@ -36,13 +37,13 @@ def read_categories(booster: Booster) -> dict[int, int]:
 def read_trees(booster: Booster, start: int, stop: int) -> Trees:
     """The trees of rounds `start + 1` to `stop`. Those of round 1 include the intercept."""
     text = booster.model_to_string(num_iteration=stop - start, start_iteration=start)
-    text = text[text.index("\nTree=0\n") : text.rindex("end of trees")]
-
-    def lines(key: str) -> list[str]:
-        return re.findall(f"\n{key}=(.*)", text)
+    lines = defaultdict(list)
+    for line in text[text.index("\nTree=0\n") : text.rindex("end of trees")].split("\n"):
+        key, _, numbers = line.partition("=")
+        lines[key].append(numbers)
 
     def joined(key: str, dtype: type) -> NDArray[Any]:
-        return _numbers(" ".join(lines(key)), dtype)
+        return _numbers(" ".join(lines[key]), dtype)
 
     size = joined("num_leaves", np.intp)
     index = np.arange(len(size))
@@ -56,7 +57,7 @@ def read_trees(booster: Booster, start: int, stop: int) -> Trees:
     categorical, missing = decision & _CATEGORICAL > 0, decision >> 2
     # A split that expects no missing value reads one as zero; a categorical split sends it right.
     missing_left = np.where(missing == _NO_MISSING, threshold >= 0, decision & _MISSING_LEFT > 0)
-    levels = _levels(lines("cat_boundaries"), lines("cat_threshold")) if categorical.any() else []
+    levels = _levels(lines["cat_boundaries"], lines["cat_threshold"]) if categorical.any() else []
     splits = Splits(
         feature=joined("split_feature", np.intp),
         threshold=threshold,
@@ -70,7 +71,7 @@ def read_trees(booster: Booster, start: int, stop: int) -> Trees:
         zero_missing=(missing == _ZERO_MISSING) & ~categorical,
     )
     # A tree of one leaf has no hessian.
-    hessian = _numbers(" ".join(line or "0" for line in lines("leaf_weight")), float)
+    hessian = _numbers(" ".join(line or "0" for line in lines["leaf_weight"]), float)
     outputs = booster.num_model_per_iteration()
     return Trees(
         start + 1 + index // outputs, index % outputs, size, joined("leaf_value", float), hessian, splits

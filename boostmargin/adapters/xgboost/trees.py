@@ -2,7 +2,6 @@
 
 import re
 import struct
-from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
@@ -14,37 +13,43 @@ from boostmargin.arrays import Floats
 from boostmargin.engine.trees import Splits, Trees
 
 _TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1", b"i": "i1"}
-# A key's 64-bit length and text, then the header of a typed array: its type and 64-bit length.
-_TYPED_ARRAY = re.compile(rb"L\0{7}.([a-z_]+)\[\$(.)#L(.{8})", re.DOTALL)
+# A typed array opens with its type and its 64-bit length, whose high half is zero. Its key comes just before.
+_TYPED_ARRAY = re.compile(rb"\[\$([dlLUi])#L\0{4}(.{4})", re.DOTALL)
+_TREES = b"\0\0\0\x05trees[#L"
 _DROP_WEIGHTS = re.compile(rb"\0{7}\x0bweight_drop\[(\$d)?#L(.{8})", re.DOTALL)
 
 
 class _Arrays:
-    """The typed arrays of a saved model, by key."""
+    """The typed arrays of a saved model, by key. Every tree has the same ones in the same order."""
 
     def __init__(self, saved: bytes) -> None:
-        self._parts: dict[bytes, list[bytes]] = defaultdict(list)
-        self._types: dict[bytes, bytes] = {}
-        sizes = {code: np.dtype(dtype).itemsize for code, dtype in _TYPES.items()}
-        position = saved.index(b"\0\0\0\x05trees[")
-        while found := _TYPED_ARRAY.search(saved, position):
-            key, code, count = found.groups()
-            position = found.end() + sizes[code] * int.from_bytes(count)
-            self._parts[key].append(saved[found.end() : position])
-            self._types[key] = code
-
-    def joined(self, key: bytes, dtype: type) -> NDArray[Any]:
-        return np.frombuffer(b"".join(self._parts[key]), _TYPES[self._types.get(key, b"d")]).astype(dtype)
-
-    def each(self, key: bytes) -> list[NDArray[Any]]:
-        return [np.frombuffer(part, _TYPES[self._types[key]]) for part in self._parts[key]]
+        start = saved.index(_TREES) + len(_TREES)
+        trees = int.from_bytes(saved[start : start + 8])
+        parts = _TYPED_ARRAY.split(saved[start : saved.rindex(b"tree_param{")])
+        stride = (len(parts) - 1) // trees
+        self._found: dict[bytes, tuple[np.dtype[Any], list[bytes], list[bytes]]] = {}
+        for at in range(0, stride, 3):
+            key = parts[at].rpartition(b"\0" * 7)[2][1:]
+            stored = np.dtype(_TYPES[parts[at + 1]])
+            self._found[key] = stored, parts[at + 2 :: stride], parts[at + 3 :: stride]
+        self.copies = 1
+        """How many times over `joined` gives each tree."""
 
     def lengths(self, key: bytes) -> list[int]:
-        size = np.dtype(_TYPES[self._types[key]]).itemsize
-        return [len(part) // size for part in self._parts[key]]
+        return list(map(int.from_bytes, self._found[key][1]))
 
-    def repeat(self, times: int) -> None:
-        self._parts |= {key: [p for p in parts for _ in range(times)] for key, parts in self._parts.items()}
+    def each(self, key: bytes) -> list[NDArray[Any]]:
+        stored, _, bodies = self._found[key]
+        return [np.frombuffer(body, stored, n) for body, n in zip(bodies, self.lengths(key), strict=True)]
+
+    def joined(self, key: bytes, dtype: type) -> NDArray[Any]:
+        stored, _, bodies = self._found[key]
+        size, counts = stored.itemsize, self.lengths(key)
+        cut = [body[: size * count] * self.copies for body, count in zip(bodies, counts, strict=True)]
+        return np.frombuffer(b"".join(cut), stored).astype(dtype)
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._found
 
 
 def read_trees(booster: Booster, start: int, stop: int, outputs: int) -> Trees:
@@ -56,20 +61,18 @@ def read_trees(booster: Booster, start: int, stop: int, outputs: int) -> Trees:
     vector_leaves = arrays.lengths(b"base_weights")[0] > node_counts[0]
     if vector_leaves:
         # A tree with a value for each class is one tree for each class, all of the same shape.
-        values = _vector_values(arrays, outputs)
-        arrays.repeat(outputs)
+        arrays.copies = outputs
         node_counts = node_counts.repeat(outputs)
-    else:
-        values = arrays.joined(b"split_conditions", float)
+    conditions = arrays.joined(b"split_conditions", float)
     # XGBoost 2 keeps no statistics for vector leaves.
     gain, hessian = (
-        np.full(len(values), np.nan) if vector_leaves else arrays.joined(key, float)
+        np.full(len(conditions), np.nan) if vector_leaves else arrays.joined(key, float)
         for key in (b"loss_changes", b"sum_hessian")
     )
     categorical = arrays.joined(b"split_type", bool)
     nodes = Splits(
         feature=arrays.joined(b"split_indices", np.intp),
-        threshold=arrays.joined(b"split_conditions", float),
+        threshold=conditions,
         categorical=categorical,
         missing_left=arrays.joined(b"default_left", bool),
         gain=gain,
@@ -86,7 +89,7 @@ def read_trees(booster: Booster, start: int, stop: int, outputs: int) -> Trees:
         output=output,
         node_counts=node_counts,
         nodes=nodes,
-        values=values,
+        values=_vector_values(arrays, outputs) if vector_leaves else conditions,
     )
     return trees.scaled(weights.repeat(len(trees) // len(weights))) if len(weights) else trees
 
@@ -98,8 +101,8 @@ def has_dropout(booster: Booster) -> bool:
 def _vector_values(arrays: _Arrays, outputs: int) -> Floats:
     """Node values class after class. From 3.2 a leaf's right child is its row in `leaf_weights`."""
     per_tree = [weights.reshape(-1, outputs) for weights in arrays.each(b"base_weights")]
-    if leaf_weights := arrays.each(b"leaf_weights"):
-        rows = zip(leaf_weights, arrays.each(b"right_children"), strict=True)
+    if b"leaf_weights" in arrays:
+        rows = zip(arrays.each(b"leaf_weights"), arrays.each(b"right_children"), strict=True)
         per_tree = [weights.reshape(-1, outputs).take(row, axis=0, mode="clip") for weights, row in rows]
     return np.concatenate([values.T.ravel() for values in per_tree], dtype=float)
 
