@@ -32,8 +32,8 @@ class Criterion:
 
     def wants_a_look(self, number: int) -> bool:
         """Whether the fit could stop, or be refused, at round `number`."""
-        could_stop = self.stopping and number >= self.patience.deadline and number % self._every == 0
-        return could_stop or (self._may_be_vacuous and number == self._opening)
+        could_stop = number >= self.patience.deadline and self.stopping and number % self._every == 0
+        return could_stop or (number == self._opening and self._may_be_vacuous)
 
     def follow(self, measured: Mapping[str, Floats]) -> int | None:
         """Take in a batch; return where in it the best round now is, unless that was earlier."""

@@ -1,11 +1,11 @@
 """One fit, replay or cross-validation: owns all state, and drives rounds through to a stop and reports."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 
 from boostmargin import plugins
 from boostmargin.adapters.base import Adapter
+from boostmargin.arrays import Floats
 from boostmargin.engine.criterion import Criterion
 from boostmargin.engine.folds import Folds, check_options
 from boostmargin.engine.history import Outcome
@@ -73,21 +73,18 @@ class Run:
     def step(self, *, last: bool = False) -> bool:
         """Take in the newest round; return whether a stopper should end training now."""
         if self.is_open:
-            with self._sparing_the_fit():
-                self._step(last)
+            self._sparing_the_fit(self._step, last)
         return self.history.outcome is Outcome.STOPPED
 
     def flush(self) -> None:
         """Bring the History up to the latest round read."""
-        with self._sparing_the_fit():
-            self._flush()
+        self._sparing_the_fit(self._flush)
 
     def close(self) -> None:
         """Finish the History, give the final reports, and let go of the training data."""
         if not self.is_open:
             return
-        with self._sparing_the_fit():
-            self._finish()
+        self._sparing_the_fit(self._finish)
         self.abandon()
         if len(self.history):
             self._report("close")
@@ -100,53 +97,60 @@ class Run:
     def _lead(self) -> Recorder:
         return self.recorders[0]
 
-    @property
-    def _pending(self) -> int:
-        return max((len(recorder.pending) for recorder in self.recorders), default=0)
-
     def _step(self, last: bool) -> None:
+        # This runs with cold caches after every boosting round, so it does as little as it can.
         history, criterion = self.history, self._criterion
         rounds = [recorder.adapter.read() for recorder in self.recorders]
-        with self._indivisible():
-            for recorder, round in zip(self.recorders, rounds, strict=True):
+        # A round that finds no split adds nothing, but waiting for growth still uses up patience.
+        self._idle_rounds += 1
+        due = False
+        try:
+            for recorder, round in zip(self.recorders, rounds):  # noqa: B905
                 if round:
                     recorder.observe(round)
-                    self.latest_round = round.number
+                    self.latest_round, self._idle_rounds = round.number, 0
+                    due |= len(recorder.pending) >= self._batch_rounds
             if self._folds:
                 self.latest_round = self._folds.advance(rounds)
-        # A round that finds no split adds nothing, but waiting for growth still uses up patience.
-        self._idle_rounds = 0 if any(rounds) else self._idle_rounds + 1
+        except BaseException:
+            self.abandon()  # It cannot be resumed if Ctrl-C cuts it short.
+            raise
         self._steps += 1
         self.steps_to.setdefault(self.latest_round, self._steps)
         stalled = self._idle_rounds >= criterion.patience.rounds
-        due = self._pending >= self._batch_rounds or criterion.wants_a_look(self.latest_round)
         # A host's log takes its columns from the first round.
-        if last or stalled or due or (self._options.log and not len(history)):
+        due |= self._options.log and not len(history)
+        if last or stalled or due or criterion.wants_a_look(self.latest_round):
             self._flush()
-        if self.stopping and (stalled or history.last_round >= criterion.patience.deadline):
-            history.outcome = Outcome.STOPPED
-        elif last:
-            history.outcome = Outcome.LIMIT
+            if self.stopping and (stalled or history.last_round >= criterion.patience.deadline):
+                history.outcome = Outcome.STOPPED
+            elif last:
+                history.outcome = Outcome.LIMIT
 
     def _flush(self) -> None:
-        options = self._options
-        with self._indivisible():
+        try:
             for recorder in self.recorders:
                 recorder.record_latest()
-            if not self._pending:
-                return
             batches = [recorder.flush() for recorder in self.recorders if recorder.pending]
-            measured = self._folds.extend(options.every) if self._folds else batches[0]
-            best = self._criterion.follow(measured)
-            if best is not None and options.per_row:
-                self._lead.keep_rows(best)
-            if best is not None and options.stops and self._lead.fit.rewrites_trees:
-                for adapter in self.adapters:
-                    adapter.remember_best()
-            kept = best if options.stops else len(measured["round"]) - 1
-            if self._final_bounds and kept is not None:
-                self._lead.keep_margins(kept, self.history.kept_round)
+            if not batches:
+                return
+            self._follow(self._folds.extend(self._options.every) if self._folds else batches[0])
+        except BaseException:
+            self.abandon()
+            raise
         self._report("update")
+
+    def _follow(self, measured: Mapping[str, Floats]) -> None:
+        """Find the best round so far, and keep what will be wanted of it."""
+        options, best = self._options, self._criterion.follow(measured)
+        if best is not None and options.per_row:
+            self._lead.keep_rows(best)
+        if best is not None and options.stops and self._lead.fit.rewrites_trees:
+            for adapter in self.adapters:
+                adapter.remember_best()
+        kept = best if options.stops else len(measured["round"]) - 1
+        if self._final_bounds and kept is not None:
+            self._lead.keep_margins(kept, self.history.kept_round)
 
     def _finish(self) -> None:
         history, lead = self.history, self._lead
@@ -166,22 +170,12 @@ class Run:
         elif wanted and (left is None or history.kept_round <= left):
             lead.measure_kept(wanted, history.kept_round)
 
-    @contextmanager
-    def _indivisible(self) -> Iterator[None]:
-        """Work that cannot be resumed if Ctrl-C cuts it short."""
-        try:
-            yield
-        except BaseException:
-            self.abandon()
-            raise
-
-    @contextmanager
-    def _sparing_the_fit(self) -> Iterator[None]:
+    def _sparing_the_fit(self, work: Callable[..., None], *arguments: object) -> None:
         """Once training is under way, a failure ends the watch and not the fit."""
         history = self.history
         try:
             with self.workers.together():
-                yield
+                work(*arguments)
         except Exception as error:
             self.abandon()
             if self._replay or (history.stops and not len(history)) or isinstance(error, UnsupportedError):
