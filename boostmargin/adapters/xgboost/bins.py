@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from xgboost import Booster, DMatrix
 
+from boostmargin.adapters.frames import host_locals
 from boostmargin.arrays import Floats, Ints
 
 MOST_DEPTH = 6
@@ -14,8 +15,36 @@ OUTPUTS, OUTPUT_BITS = 4, 24
 """Several features' levels are packed into each output, as far as a float32 holds them exactly."""
 
 
+def estimator_reader(matrix: DMatrix) -> Callable[[Ints], Floats] | None:
+    """The rows that the calling `XGBClassifier` made this matrix from, which are exact and quick to read."""
+    call = host_locals("xgboost.sklearn", "train_dmatrix")
+    X: Any = call.get("X")
+    if (
+        not (isinstance(X, np.ndarray) or hasattr(X, "iloc"))
+        or call["train_dmatrix"].handle is not matrix.handle
+    ):
+        return None
+    missing, by_position = matrix.missing, getattr(X, "iloc", X)
+
+    def read(rows: Ints) -> Floats:
+        return dense(
+            DMatrix(by_position[rows], missing=missing, nthread=1, enable_categorical=True).get_data()
+        )
+
+    return read
+
+
+def dense(stored: Any) -> Floats:
+    """To XGBoost an entry that is not stored is missing, not zero."""
+    table = np.full(stored.shape, np.nan, np.float32)
+    table[np.arange(len(table)).repeat(np.diff(stored.indptr)), stored.indices] = stored.data
+    return table
+
+
 def binned_reader(booster: Booster, matrix: DMatrix) -> Callable[[Ints], Floats]:
     """Read as many features as fit, those with the most bins first. Each gets a tree that finds its level."""
+    if exact := estimator_reader(matrix):
+        return exact
     starts, cuts = matrix.get_quantile_cut()
     starts = starts.astype(np.intp)
     bins = np.maximum(np.diff(starts) - 1, 1)

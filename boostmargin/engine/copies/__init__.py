@@ -1,25 +1,24 @@
 """Notices copied and nearly copied rows, once, before any number is computed.
 
-A sample of 14·√n rows holds about a hundred pairs of copies if every row has one, whatever n is.
+A sample of 10·√n rows holds about fifty pairs of copies if every row has one, whatever n is.
 All rows are read only if that sample looks suspect.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from boostmargin.arrays import Bools, Floats, Ints
-from boostmargin.engine.copies import near
-from boostmargin.engine.copies.between import find_originals
-from boostmargin.engine.copies.exact import Repeats
-from boostmargin.engine.copies.sketch import sketch_rows
+from boostmargin.arrays import Floats, Ints
+from boostmargin.engine.copies import between, near
+from boostmargin.engine.copies.exact import Repeats, count_copies
+from boostmargin.engine.copies.sketch import Sketch, sketch_rows
 from boostmargin.engine.fit import Copies, Fit, Need
 
-SAMPLE_TIMES_ROOT = 14
+SAMPLE_TIMES_ROOT = 10
+LEAST_CELLS = {False: 2**14, True: 2**17}
+"""A sample is at least this large. It is larger where classes are as level as an oversampler leaves them."""
 LEAST_SAMPLE, SAMPLE_CELLS, SAMPLE_CELLS_A_ROW = 150, 2**21, 40
 """Rows are read densely, so a very wide table gets a smaller sample."""
-CHEAP_CELLS = 2**17
-"""In a table up to this size, the class counts alone are reason enough to read all rows."""
+MOST_POINTS = 2**19
+"""Near copies are looked for among this many rows at most."""
 LEAST_SHARE = 0.1
 """Among classes smaller than this, one or two that repeat themselves are usual and matter little."""
 UNEVEN = 1.25
@@ -37,61 +36,70 @@ def notice_copies(fit: Fit) -> None:
         return
     read = fit.binned_features() if unreadable and fit.binned_features else fit.features
     assert read is not None
-    counts = fit.class_counts
-    levelled = np.full(fit.classes, np.ptp(counts) <= 1 + 0.001 * counts.max())
-    if _sample_is_suspect(fit, read, levelled):
-        _count_copies(fit, read, levelled)
-
-
-def _sample_is_suspect(fit: Fit, read: Callable[[Ints], Floats], levelled: Bools) -> bool:
-    # SMOTE on a few features leaves no close pairs in a sample, but it leaves the classes even.
-    cheap = fit.rows * fit.feature_count <= CHEAP_CELLS
-    if cheap and levelled[fit.class_counts.argmax()]:
-        return True
+    level = bool(np.ptp(fit.class_counts) <= 1)
     affordable = max(SAMPLE_CELLS, SAMPLE_CELLS_A_ROW * fit.rows) / fit.feature_count
     size = min(SAMPLE_TIMES_ROOT * np.sqrt(fit.rows), max(affordable, LEAST_SAMPLE))
-    count, share = len(fit.labels), min(1, size / fit.rows)
-    rows = np.random.default_rng(0).choice(count, int(np.ceil(share * count)), replace=False)
-    sample = sketch_rows(fit, read, rows)
-    repeats = Repeats(sample, share)
-    # Copies of a few discrete rows show only in the exact counts.
-    if cheap and repeats.size.max() > 1 and np.gcd.reduce(fit.class_counts) > 1:
-        return True
-    return repeats.are_suspect() or near.are_suspect(sample.take(repeats.first), share)
-
-
-def _count_copies(fit: Fit, read: Callable[[Ints], Floats], levelled: Bools) -> None:
-    count = len(fit.labels)
-    rows = np.random.default_rng(0).permutation(count if fit.weights is None else np.flatnonzero(fit.weights))
+    share = min(1.0, max(size, LEAST_CELLS[level] / fit.feature_count) / fit.rows)
+    rows = _draw(fit, share)
     sketch = sketch_rows(fit, read, rows)
-    repeats = Repeats(sketch)
+    repeats = Repeats(sketch, share, level)
     distinct = sketch.take(repeats.first)
-    nearly = near.find_near_copies(distinct, levelled)
-    originals = find_originals(distinct, levelled | (nearly.copies > 1))
-
-    copies, scored = nearly.copies[distinct.labels], np.ones(len(distinct.labels))
-    for label, (found, share) in originals.items():
-        members = distinct.labels == label
-        copies[members], scored[members] = 1 + MADE_UP_COPY * (1 / share - 1), 0
-        scored[found] = repeats.size[members].sum() / repeats.size[found].sum()
-    exact = bool(copies.max() == 1)
-    copies = (copies * repeats.copies())[repeats.of_row]
+    nearly = near.are_suspect(distinct, share, level) or between.are_suspect(distinct, fit.class_counts)
+    if not nearly and not repeats.are_suspect(fit.class_counts):
+        return
+    by_class, scored, rough = np.ones(fit.classes, np.float32), None, False
+    if nearly:
+        if share < (deeper := min(1, MOST_POINTS / fit.rows)):
+            rows, share = _draw(fit, deeper), deeper
+            sketch = sketch_rows(fit, read, rows)
+        by_class, scored, rough = _near_copies(fit, rows, sketch, share, level)
+    if share < 1:
+        rows = _draw(fit, 1)
+        sketch = sketch_rows(fit, read, rows, dimensions=0)
+    copies = count_copies(sketch, level)
+    copies *= by_class[sketch.labels]
     if np.mean(copies > 1) <= LEAST_SHARE * (fit.classes * LEAST_SHARE > 1):
         return
-
-    def by_row(values: Floats) -> Floats:
-        mine = np.ones(count, np.float32)
-        mine[rows] = values[sketch.mine]
-        return mine
-
-    finding, note = _describe(sketch.labels, copies, exact)
+    counts = np.ones(len(fit.labels), np.float32)
+    counts[rows] = copies[sketch.mine]
+    finding, note = _describe(sketch.labels, copies, exact=bool(by_class.max() == 1))
     fit.lack(f"{finding}, and certificates hold for independent rows.", Need.INDEPENDENT_ROWS)
     fit.copies = Copies(
-        counts=by_row(copies),
-        scored=by_row(scored[repeats.of_row]) if originals else None,
+        counts=counts,
+        scored=scored,
         note=f"{finding}: {note}",
-        doubt=f"{finding}, which no average can be trusted on. {REMEDY}" if originals or nearly.loose else "",
+        doubt=f"{finding}, which no average can be trusted on. {REMEDY}" if rough else "",
     )
+
+
+def _draw(fit: Fit, share: float) -> Ints:
+    """A share of this worker's rows in random order, without those of no weight."""
+    count = len(fit.labels)
+    rows = np.random.default_rng(0).choice(count, int(np.ceil(share * count)), replace=False)
+    return rows if fit.weights is None else rows[fit.weights[rows] > 0]
+
+
+def _near_copies(
+    fit: Fit, rows: Ints, sketch: Sketch, share: float, level: bool
+) -> tuple[Floats, Floats | None, bool]:
+    """Each class's count of near copies, `Copies.scored`, and whether those are rough.
+
+    `sketch` is of `rows`, which are a `share` of the data: all of it, unless it is very large.
+    """
+    repeats = Repeats(sketch, share, level)
+    distinct = sketch.take(repeats.first)
+    by_class, loose = near.find_near_copies(distinct, fit.classes, share, level)
+    originals = between.find_originals(distinct, fit.class_counts)
+    if not originals:
+        return by_class, None, loose
+    stands_for = np.ones(len(distinct.labels), np.float32)
+    for label, (found, original_share) in originals.items():
+        by_class[label] = 1 + MADE_UP_COPY * (1 / original_share - 1)
+        stands_for[distinct.labels == label] = 0
+        stands_for[found] = fit.class_counts[label] / repeats.size[found].sum()
+    scored = np.isin(fit.labels, list(originals), invert=True).astype(np.float32)
+    scored[rows] = stands_for[repeats.of_row[sketch.mine]]
+    return by_class, scored, True
 
 
 def _describe(labels: Ints, copies: Floats, exact: bool) -> tuple[str, str]:

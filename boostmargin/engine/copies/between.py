@@ -4,47 +4,94 @@ Such rows are easier to classify than real ones, so no average over them describ
 taken on the class's original rows instead, each standing for its share of the made-up ones.
 """
 
+from functools import cache
+
 import numpy as np
 
-from boostmargin.arrays import Bools, Floats, Ints
+from boostmargin.arrays import Floats, Ints
+from boostmargin.engine.copies.grid import may_be_untouched
 from boostmargin.engine.copies.sketch import Sketch
 
-NEAR, FAR = 24, 160
+NEAR, FAR = 12, 48
 """A row lies between one of its near neighbours and one that may be farther, if between any two."""
-TRIAL_ROWS, LEAST_ROWS, MOST_ROWS = 80, 60, 4000
-WIDEST_BEND = 0.02
-"""One minus the cosine of 11 degrees, which allows for binned features."""
-CHANCE_SHARE = 0.05
-LEAST_SHARE = 0.35
+LEAST_ROWS = 40
+ROUNDING_BEND, WIDEST_BEND = 1e-8, 0.05
+"""One minus the cosine. The second, of 18 degrees, allows for binned features."""
+CHANCE_SHARE, TIMES_CHANCE = 0.05, 4
+NUDGE = 0.15
+SCREEN_ROWS, SCREEN_SHARE = 24, 0.1
+TRIAL_ROWS, TRIAL_SHARE = 150, 0.3
+"""The rows tried in each class, and the share of them that must look made up."""
+MOST_ROWS, MOST_DISTANCES = 4000, 2**28
 _DISTANCES_AT_ONCE = 2**20
 
 
-def find_originals(distinct: Sketch, suspect: Bools) -> dict[int, tuple[Ints, float]]:
-    """For each suspect class with made-up rows: original rows, maybe not all, and their share of it."""
-    counts = np.bincount(distinct.labels)
-    members = {int(c): np.flatnonzero(distinct.labels == c) for c in np.flatnonzero(counts >= LEAST_ROWS)}
-    if len(members) < 2 or not suspect.any():
-        return {}
-    trials = {label: _bends(distinct.points[rows], TRIAL_ROWS) for label, rows in members.items()}
-    # Oversamplers leave one class alone, which shows how straight chance gets on these features.
-    straight = min(WIDEST_BEND, max(float(np.quantile(bends, CHANCE_SHARE)) for bends in trials.values()))
+def are_suspect(sample: Sketch, counts: Ints) -> bool:
+    return all(_suspects(sample, counts, rows, SCREEN_SHARE) for rows in (SCREEN_ROWS, TRIAL_ROWS))
+
+
+def find_originals(distinct: Sketch, counts: Ints) -> dict[int, tuple[Ints, float]]:
+    """For each class with made-up rows: original rows, maybe not all, and their share of it."""
     found: dict[int, tuple[Ints, float]] = {}
-    for label, rows in members.items():
-        if suspect[label] and straight > 1e-6 and np.mean(trials[label] < straight) >= LEAST_SHARE:
-            original = _bends(distinct.points[rows], MOST_ROWS) >= straight
-            if original.any():
-                found[label] = rows[: len(original)][original], float(original.mean())
+    for label, straight in _suspects(distinct, counts, TRIAL_ROWS, TRIAL_SHARE).items():
+        members = np.flatnonzero(distinct.labels == label)
+        bends = _bends(distinct, label, min(MOST_ROWS, MOST_DISTANCES // len(members)))
+        members = members[: len(bends)]
+        original = (bends >= straight) & ~distinct.strays[members]
+        if original.any():
+            found[label] = members[original], float(original.mean())
     return found
 
 
-def _bends(points: Floats, count: int) -> Floats:
-    """For the first `count` points, one plus the cosine of the widest angle between two neighbours."""
-    count, lengths = min(count, len(points)), np.square(points).sum(axis=1)
+def _suspects(distinct: Sketch, counts: Ints, rows: int, least: float) -> dict[int, float]:
+    """The classes in which a share `least` looks made up, and for each the bend under which a row does."""
+    tried = np.flatnonzero(np.bincount(distinct.labels) >= LEAST_ROWS).tolist()
+    untouched, found = may_be_untouched(counts).tolist(), {}
+    bends = cache(lambda label: _bends(distinct, label, rows))
+    for label in tried:
+        if untouched == [label]:
+            continue
+        strays = distinct.strays[distinct.labels == label][:rows]
+        if np.count_nonzero(strays | (bends(label) < WIDEST_BEND)) < least * len(strays):
+            continue
+        # How straight chance gets shows in an untouched class, and in this one's rows once nudged aside.
+        others = [bends(other) for other in untouched if other in tried and other != label]
+        controls = [max(others, key=_low, default=np.zeros(1)), _bends(distinct, label, rows, NUDGE)]
+        straight = max(ROUNDING_BEND, min(WIDEST_BEND, *map(_low, controls)))
+        if np.mean(bends(label) < straight) < TIMES_CHANCE * np.mean(controls[0] < straight):
+            straight = 0
+        if np.mean(strays | (bends(label) < straight)) >= least:
+            found[label] = straight
+    return found
+
+
+def _low(bends: Floats) -> float:
+    return float(np.sort(bends)[int(CHANCE_SHARE * len(bends))])
+
+
+def _bends(distinct: Sketch, label: int, count: int, nudge: float = 0) -> Floats:
+    """For the class's first `count` rows, one plus the cosine of the widest angle between two neighbours.
+
+    Coarse features are left out, since points of a lattice line up by themselves.
+    """
+    points = distinct.points[distinct.labels == label, : distinct.fine]
+    count, lengths = min(count, len(points)), np.einsum("ij,ij->i", points, points)
+    if distinct.fine < 2:
+        return np.ones(count)
     far, step = min(FAR, len(points)), max(1, _DISTANCES_AT_ONCE // max(len(points), NEAR * FAR))
     bends = []
-    for queries in np.split(np.arange(count), range(step, count, step)):
-        squares = lengths - 2 * points[queries] @ points.T
-        rays = points[squares.argpartition([NEAR, far - 1])[:, :far]] - points[queries, None]
-        rays /= np.maximum(np.linalg.norm(rays, axis=2, keepdims=True), 1e-15)
-        bends.append(1 + (rays[:, :NEAR] @ rays.transpose(0, 2, 1)).min(axis=(1, 2)))
-    return np.concatenate(bends)
+    for start in range(0, count, step):
+        queries = points[start : min(start + step, count)]
+        squares = -2 * queries @ points.T
+        squares += lengths
+        nearest, each = squares.argpartition(far - 1)[:, :far], np.arange(len(queries))[:, None]
+        nearest = nearest[each, squares[each, nearest].argsort()]
+        # Double precision, since on two features chance comes within a thousandth of a degree.
+        rays = (points.take(nearest, axis=0) - queries[:, None]).astype(float)
+        # Rows that tie in most features line up along the others.
+        slanted = (rays != 0) @ np.ones(distinct.fine) > distinct.fine / 2
+        if nudge:
+            rays -= nudge * (rays[:, far // 2, None] - rays[:, -1, None])
+        rays *= (slanted / np.sqrt(np.einsum("ijk,ijk->ij", rays, rays) + 1e-30))[..., None]
+        bends.append(1 + (rays[:, :NEAR] @ rays.transpose(0, 2, 1)).reshape(len(rays), -1).min(axis=1))
+    return np.concatenate(bends).clip(min=0)

@@ -1,6 +1,9 @@
 """Tells copied rows from the repeats that independent draws of discrete features give."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from boostmargin.arrays import Bools, Floats, Ints
 from boostmargin.engine.copies.sketch import Sketch
@@ -12,15 +15,17 @@ LARGEST_COUNTED = 10
 MOST_CHANCE_REPEATS = 0.1
 MOST_OVERLAP = 0.1
 """How often rows of different classes may coincide, relative to rows of one class."""
-LEAST_SETS = 12
+LEAST_SETS, LEAST_SPARED = 12, 50
+MOST_DISTINCT_IF_OVERSAMPLED = 0.55
+ROWS_AT_ONCE = 2**19
 
 
 class Repeats:
     """The sets of rows that are equal in features and label. Arrays have an entry per set."""
 
-    def __init__(self, sketch: Sketch, share: float = 1.0) -> None:
-        """The sketch holds this share of the data's rows."""
-        self._sketch, self._share = sketch, share
+    def __init__(self, sketch: Sketch, share: float, level: bool) -> None:
+        """The sketch holds this share of the data, whose classes may be `level` in size."""
+        self._sketch, self._share, self._level = sketch, share, level
         _, self.first, self.of_row, self.size = np.unique(
             sketch.keys + sketch.labels, return_index=True, return_inverse=True, return_counts=True
         )
@@ -46,10 +51,18 @@ class Repeats:
                 flagged |= members
         return copies
 
-    def are_suspect(self) -> bool:
+    def are_suspect(self, counts: Ints) -> bool:
         """Whether a sample has enough unexplained repeats to justify reading all rows."""
-        if self.size.max() == 1:
+        repeated = len(self.of_row) - len(self.size)
+        if repeated < 4:
             return False
+        # Copies of a few discrete rows show only in the exact counts, which a small table can afford.
+        if (
+            self._share > 0.1
+            and repeated > 0.3 * self._share * len(self.of_row)
+            and np.gcd.reduce(counts) > 1
+        ):
+            return True
         unexplained = self._unexplained()
         surplus = np.minimum(self.size, LARGEST_COUNTED) - 1
         return any(
@@ -65,17 +78,35 @@ class Repeats:
         """The sets for which a repeat would be a surprise."""
         sketch, size = self._sketch, self.size
         rows = len(sketch.labels)
+        class_rows = np.bincount(self.label, size)
+        # Among classes of one size, chance would not spare one of them.
+        if self._level and class_rows.min() >= LEAST_SPARED:
+            distinct = np.bincount(self.label) / class_rows
+            if distinct.max() == 1 and distinct.min() <= MOST_DISTINCT_IF_OVERSAMPLED:
+                return np.ones(len(size), bool)
         alike = self._rows_sharing(sketch.keys)
         # Were the two halves of a row independent, this many other rows would match it by chance.
         one, other = (self._rows_sharing(half) - alike + 1 for half in sketch.halves.T)
         lonely = one * other <= MOST_CHANCE_REPEATS * rows * self._share * np.gcd.reduce(size)
         # Rows that meet by chance do so across classes too. Copies never do.
-        class_rows = np.bincount(self.label, size)
         within, across = (np.bincount(self.label, lonely * size * k) for k in (size - 1, alike - size))
         by_chance = across * class_rows > MOST_OVERLAP * within * (rows - class_rows)
         unexplained: Bools = lonely & ~by_chance[self.label]
         return unexplained
 
-    def _rows_sharing(self, keys: Ints) -> Ints:
+    def _rows_sharing(self, keys: NDArray[np.integer[Any]]) -> Ints:
         _, kind = np.unique(keys[self.first], return_inverse=True)
         return np.bincount(kind, self.size)[kind]
+
+
+def count_copies(sketch: Sketch, level: bool) -> Floats:
+    """For each row. Equal rows have equal keys, so a large table can be judged in parts, to save memory."""
+    parts = 1 + len(sketch.labels) // ROWS_AT_ONCE
+    part_of = (sketch.halves.sum(axis=1, dtype=np.int32) % parts).astype(np.int16)
+    counts = np.empty(len(part_of), np.float32)
+    for part in range(parts):
+        rows = np.flatnonzero(part_of == part)
+        if len(rows):
+            repeats = Repeats(sketch.take(rows), 1 / parts, level)
+            counts[rows] = repeats.copies()[repeats.of_row]
+    return counts

@@ -4,12 +4,10 @@ Around a row, the number of independent rows within a distance r grows as r^D. T
 D and the density, and so a radius within which a neighbour is unlikely. Jittered and SMOTE rows have one.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from boostmargin.arrays import Bools, Floats, Ints
-from boostmargin.engine.copies.sketch import Sketch
+from boostmargin.engine.copies.sketch import Sketch, first_of_each
 
 NEIGHBOURS = 256
 REFERENCE_RANKS = (32, 96)
@@ -17,69 +15,63 @@ REFERENCE_RANKS = (32, 96)
 CHANCE_NEIGHBOURS = 0.1
 WIDEST_RADIUS = 0.45
 """As a share of the distance to the reference neighbour."""
-LEAST_CLOSE_SHARE, LEAST_CLOSE_SHARE_IF_LEVELLED = 0.65, 0.4
+LEAST_CLOSE_SHARE = {False: 0.65, True: 0.5}
 """Of a class's rows. Less will do where classes are as even as an oversampler leaves them."""
 LEAST_AGREEMENT = 0.95
 TIGHT = 0.12
 """Jittered copies lie within this share of that distance. Interpolated ones spread well past it."""
 QUERIES_A_CLASS, LEAST_QUERIES = 200, 30
-_QUERIES_AT_ONCE = 512
+SCREEN_QUERIES, SCREEN_LENIENCE = 32, 0.75
 
 
-@dataclass(frozen=True)
-class NearCopies:
-    copies: Floats
-    """For each class, how many near copies a typical row has, itself included."""
-    loose: bool
-    """They spread from row to row or keep to some classes, as SMOTE's do, so their count is rough."""
-
-
-def are_suspect(sample: Sketch, share: float) -> bool:
+def are_suspect(sample: Sketch, share: float, level: bool) -> bool:
     """Whether these distinct rows, a `share` of the data, have enough close pairs to justify reading all."""
-    if len(sample.labels) < 2 * REFERENCE_RANKS[0] + 2:
+    rank = REFERENCE_RANKS[0]
+    if len(sample.labels) < 2 * rank + 2 or not sample.fine:
         return False
-    queries = np.arange(0, len(sample.labels), 2)
-    parts = np.array_split(queries, 1 + len(queries) // _QUERIES_AT_ONCE)
-    distances = np.concatenate([_nearest(sample, part)[:, : 2 * REFERENCE_RANKS[0]].copy() for part in parts])
-    labels = sample.labels[queries]
+    queries = first_of_each(sample.labels[: len(sample.labels) // 2], round(SCREEN_QUERIES / share))
+    distances, labels = _nearest(sample, queries), sample.labels[queries]
+    least = SCREEN_LENIENCE * share * LEAST_CLOSE_SHARE[level]
     for members in (*(labels == np.unique(labels)[:, None]), np.ones(len(labels), bool)):
         if np.count_nonzero(members) >= 8:
-            hits = _close(distances[members], REFERENCE_RANKS[0], share)[:, 0]
-            if hits.sum() >= 5 and hits.mean() >= 0.5 * share:
+            hits = _close(distances[members], rank, share)[:, 0]
+            if np.count_nonzero(hits) >= max(5, least * len(hits)):
                 return True
     return False
 
 
-def find_near_copies(distinct: Sketch, levelled: Bools) -> NearCopies:
-    """`levelled` marks the classes that have just as many rows as another."""
-    classes = len(levelled)
-    copies, loose = np.ones(classes), False
+def find_near_copies(distinct: Sketch, classes: int, share: float, level: bool) -> tuple[Floats, bool]:
+    """For each class, how many near copies a typical row has, itself included, and whether that is rough.
+
+    It is if they spread from row to row or keep to some classes, as SMOTE's do. The sketch holds a `share` of
+    the data, whose classes may be `level` in size.
+    """
+    copies, loose = np.ones(classes, np.float32), False
+    ranks = [rank for rank in REFERENCE_RANKS if 2 * rank + 1 < len(distinct.labels)]
     for label in range(classes):
         # In the order of their hashes, which is random, and the same however the rows are sharded.
-        members = np.flatnonzero(distinct.labels == label)
-        queries = members[:QUERIES_A_CLASS]
-        ranks = [rank for rank in REFERENCE_RANKS if 2 * rank + 1 < len(distinct.labels)]
-        if len(queries) < LEAST_QUERIES or not ranks:
+        queries = np.flatnonzero(distinct.labels == label)[: round(QUERIES_A_CLASS / share)]
+        if len(queries) < LEAST_QUERIES or not ranks or not distinct.fine:
             continue
         distances = _nearest(distinct, queries)
-        close, rank = max(((_close(distances, rank), rank) for rank in ranks), key=lambda c: c[0][:, 0].sum())
+        by_rank = ((_close(distances, rank, share), rank) for rank in ranks)
+        close, rank = max(by_rank, key=lambda c: c[0][:, 0].sum())
         found = close[:, 0]
-        if found.mean() < (LEAST_CLOSE_SHARE_IF_LEVELLED if levelled[label] else LEAST_CLOSE_SHARE):
+        if found.mean() < LEAST_CLOSE_SHARE[level] * share:
             continue
         rival = _nearest(distinct, queries[found], among=np.flatnonzero(distinct.labels != label))[:, 0]
         if np.mean(rival > distances[found, 0]) < LEAST_AGREEMENT:
             continue
         relative = distances / distances[:, rank, None]
-        copies[label] = 1 + close.sum(axis=1).mean()
+        copies[label] = 1 + close.sum(axis=1).mean() / share
         loose |= bool(np.median(relative[close]) > TIGHT)
-    return NearCopies(copies, loose or bool(copies[distinct.labels].min() == 1 < copies.max()))
+    return copies, loose or bool(copies[distinct.labels].min() == 1 < copies.max())
 
 
 def _close(distances: Floats, rank: int, share: float = 1.0) -> Bools:
     """Which neighbours are nearer than independent rows are likely to be, when only a `share` is at hand."""
-    inverse_dimension = np.median(np.log(distances[:, 2 * rank - 1] / distances[:, rank // 2 - 1])) / np.log(
-        4
-    )
+    growth = np.sort(distances[:, 2 * rank - 1] / distances[:, rank // 2 - 1])[len(distances) // 2]
+    inverse_dimension = np.log2(growth) / 2
     radius = min((CHANCE_NEIGHBOURS * share / rank) ** inverse_dimension, WIDEST_RADIUS)
     return distances < radius * distances[:, rank - 1, None]
 
