@@ -52,7 +52,9 @@ def noise_from_features(features: Callable[[Ints], Floats], count: int) -> float
         values = np.take_along_axis(columns, order, axis=1)
         scales = scale * ((values[:, 1:] != values[:, :-1]) & ~np.isnan(values[:, :-1]))
         usable = scales.any(axis=1)
-        sums = np.square(signs.take(order[usable, :-1], axis=0).cumsum(axis=1))
+        # numpy accumulates one number at a time, so two draws go together as a complex number.
+        sums = signs.view(np.complex64).take(order[usable, :-1], axis=0).cumsum(axis=1).view(np.float32)
+        sums *= sums
         sums *= scales[usable, :, None].astype(np.float32)
         best = np.maximum(best, sums.max(axis=0, initial=0).max(axis=0, initial=0))
     return float(best.mean())

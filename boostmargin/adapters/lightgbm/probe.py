@@ -6,7 +6,6 @@ import numpy as np
 from lightgbm import Booster, Dataset
 
 from boostmargin.adapters import noise
-from boostmargin.adapters.lightgbm.trees import read_trees
 
 
 def probe_noise_level(train_set: Dataset, given: Mapping[str, str], categorical: Container[int]) -> float:
@@ -33,6 +32,5 @@ def probe_noise_level(train_set: Dataset, given: Mapping[str, str], categorical:
     probe = Booster(parameters, sample)
     signs = noise.random_signs(len(rows))
     probe.update(fobj=lambda *_: (signs, np.ones_like(signs)))
-    gains = read_trees(probe, 0, 1).splits.gain
     probe.reset_parameter({"verbosity": given["verbosity"]})
-    return float(gains.sum()) / noise.DRAWS
+    return float(probe.feature_importance("gain").sum()) / noise.DRAWS
