@@ -8,8 +8,9 @@ from boostmargin.arrays import Floats, Ints
 from boostmargin.engine.batch import Round
 
 _LEAST_PROBABILITY = 1e-300
-_LEAST_ODDS, _LEAST_COMPLEMENT = np.float32(1e-37), np.float32(1e-16)
+_LEAST_ODDS, _JUST_OVER_ONE = np.float32(1e-37), np.nextafter(1, 2)
 """Past a score of 36 LightGBM's probability is 1, so larger margins are read as 36: on the safe side."""
+_LARGEST_SCORE = 36
 
 
 class PredictedRound(Round):
@@ -40,14 +41,12 @@ class PredictedRound(Round):
         if self._objective == "multiclass":
             floored = np.maximum(outputs, _LEAST_PROBABILITY)
             return np.log(floored, out=floored)
-        odds = np.empty(outputs.shape, np.float32)
         if self._objective == "cross_entropy_lambda":
-            np.expm1(np.minimum(outputs, -np.log(_LEAST_COMPLEMENT)), out=odds)
+            odds = np.expm1(np.minimum(outputs, _LARGEST_SCORE)).astype(np.float32)
         else:
             # Near 1 only the complement has digits to spare in float32, so subtract first.
-            np.subtract(1, outputs, out=odds)
-            odds += _LEAST_COMPLEMENT
-            np.divide(outputs, odds, out=odds, dtype=np.float32)
+            odds = outputs.astype(np.float32)
+            odds /= (_JUST_OVER_ONE - outputs).astype(np.float32)
         odds += _LEAST_ODDS
         scores: Floats = np.log(odds, out=odds)
         return scores if self._sigmoid == 1 else scores / self._sigmoid
