@@ -8,6 +8,7 @@ import numpy as np
 
 from boostmargin.arrays import Floats, Ints
 from boostmargin.engine.copies import between, near
+from boostmargin.engine.copies.appended import MOST_ROWS
 from boostmargin.engine.copies.exact import Repeats, count_copies
 from boostmargin.engine.copies.sketch import Sketch, sketch_rows
 from boostmargin.engine.fit import Copies, Fit, Need
@@ -17,8 +18,6 @@ LEAST_CELLS = {False: 2**14, True: 2**17}
 """A sample is at least this large. It is larger where classes are as level as an oversampler leaves them."""
 LEAST_SAMPLE, SAMPLE_CELLS, SAMPLE_CELLS_A_ROW = 150, 2**21, 40
 """Rows are read densely, so a very wide table gets a smaller sample."""
-MOST_POINTS = 2**19
-"""Near copies are looked for among this many rows at most."""
 LEAST_SHARE = 0.1
 """Among classes smaller than this, one or two that repeat themselves are usual and matter little."""
 UNEVEN = 1.25
@@ -43,13 +42,13 @@ def notice_copies(fit: Fit) -> None:
     rows = _draw(fit, share)
     sketch = sketch_rows(fit, read, rows)
     repeats = Repeats(sketch, share, level)
-    distinct = sketch.take(repeats.first)
+    distinct = repeats.distinct()
     nearly = near.are_suspect(distinct, share, level) or between.are_suspect(distinct, fit.class_counts)
     if not nearly and not repeats.are_suspect(fit.class_counts):
         return
     by_class, scored, rough = np.ones(fit.classes, np.float32), None, False
     if nearly:
-        if share < (deeper := min(1, MOST_POINTS / fit.rows)):
+        if share < (deeper := min(1, MOST_ROWS / fit.rows)):
             rows, share = _draw(fit, deeper), deeper
             sketch = sketch_rows(fit, read, rows)
         by_class, scored, rough = _near_copies(fit, rows, sketch, share, level)
@@ -87,7 +86,7 @@ def _near_copies(
     `sketch` is of `rows`, which are a `share` of the data: all of it, unless it is very large.
     """
     repeats = Repeats(sketch, share, level)
-    distinct = sketch.take(repeats.first)
+    distinct = repeats.distinct()
     by_class, loose = near.find_near_copies(distinct, fit.classes, share, level)
     originals = between.find_originals(distinct, fit.class_counts)
     if not originals:

@@ -12,32 +12,32 @@ from boostmargin.arrays import Floats, Ints
 from boostmargin.engine.copies.grid import may_be_untouched
 from boostmargin.engine.copies.sketch import Sketch
 
-NEAR, FAR = 12, 48
+NEAR, FAR = 5, 32
 """A row lies between one of its near neighbours and one that may be farther, if between any two."""
-LEAST_ROWS = 40
+LEAST_ROWS = 30
 ROUNDING_BEND, WIDEST_BEND = 1e-8, 0.05
 """One minus the cosine. The second, of 18 degrees, allows for binned features."""
-CHANCE_SHARE, TIMES_CHANCE = 0.05, 4
+CHANCE_SHARE = 0.05
 NUDGE = 0.15
-SCREEN_ROWS, SCREEN_SHARE = 24, 0.1
-TRIAL_ROWS, TRIAL_SHARE = 150, 0.3
-"""The rows tried in each class, and the share of them that must look made up."""
+SCREENS, TRIAL = ((24, 0.0), (100, 0.08)), (300, 0.2)
+"""The rows tried in each class, and the share that must look made up, beyond an allowance for luck."""
 MOST_ROWS, MOST_DISTANCES = 4000, 2**28
+_SIMPLE_RATIOS = np.array([1 / 3, 1 / 2, 2 / 3, 1, 3 / 2, 2, 3, 4, 5])
 _DISTANCES_AT_ONCE = 2**20
 
 
 def are_suspect(sample: Sketch, counts: Ints) -> bool:
-    return all(_suspects(sample, counts, rows, SCREEN_SHARE) for rows in (SCREEN_ROWS, TRIAL_ROWS))
+    return all(_suspects(sample, counts, *screen) for screen in SCREENS)
 
 
 def find_originals(distinct: Sketch, counts: Ints) -> dict[int, tuple[Ints, float]]:
     """For each class with made-up rows: original rows, maybe not all, and their share of it."""
     found: dict[int, tuple[Ints, float]] = {}
-    for label, straight in _suspects(distinct, counts, TRIAL_ROWS, TRIAL_SHARE).items():
+    for label, straight in _suspects(distinct, counts, *TRIAL).items():
         members = np.flatnonzero(distinct.labels == label)
         bends = _bends(distinct, label, min(MOST_ROWS, MOST_DISTANCES // len(members)))
         members = members[: len(bends)]
-        original = (bends >= straight) & ~distinct.strays[members]
+        original = (bends >= straight) & ~distinct.made_up[members]
         if original.any():
             found[label] = members[original], float(original.mean())
     return found
@@ -51,16 +51,14 @@ def _suspects(distinct: Sketch, counts: Ints, rows: int, least: float) -> dict[i
     for label in tried:
         if untouched == [label]:
             continue
-        strays = distinct.strays[distinct.labels == label][:rows]
-        if np.count_nonzero(strays | (bends(label) < WIDEST_BEND)) < least * len(strays):
+        known = distinct.made_up[distinct.labels == label][:rows]
+        needed = least * len(known) + 0.6 * np.sqrt(len(known))
+        if np.count_nonzero(known | (bends(label) < WIDEST_BEND)) < needed:
             continue
         # How straight chance gets shows in an untouched class, and in this one's rows once nudged aside.
-        others = [bends(other) for other in untouched if other in tried and other != label]
-        controls = [max(others, key=_low, default=np.zeros(1)), _bends(distinct, label, rows, NUDGE)]
-        straight = max(ROUNDING_BEND, min(WIDEST_BEND, *map(_low, controls)))
-        if np.mean(bends(label) < straight) < TIMES_CHANCE * np.mean(controls[0] < straight):
-            straight = 0
-        if np.mean(strays | (bends(label) < straight)) >= least:
+        theirs = max((_low(bends(c)) for c in untouched if c in tried and c != label), default=0)
+        straight = max(ROUNDING_BEND, min(WIDEST_BEND, theirs, _low(_bends(distinct, label, rows, NUDGE))))
+        if np.count_nonzero(known | (bends(label) < straight)) >= needed:
             found[label] = straight
     return found
 
@@ -92,6 +90,12 @@ def _bends(distinct: Sketch, label: int, count: int, nudge: float = 0) -> Floats
         slanted = (rays != 0) @ np.ones(distinct.fine) > distinct.fine / 2
         if nudge:
             rays -= nudge * (rays[:, far // 2, None] - rays[:, -1, None])
-        rays *= (slanted / np.sqrt(np.einsum("ijk,ijk->ij", rays, rays) + 1e-30))[..., None]
-        bends.append(1 + (rays[:, :NEAR] @ rays.transpose(0, 2, 1)).reshape(len(rays), -1).min(axis=1))
+        arms = np.sqrt(np.einsum("ijk,ijk->ij", rays, rays) + 1e-30)
+        rays *= (slanted / arms)[..., None]
+        cosines = (rays[:, :NEAR] @ rays.transpose(0, 2, 1)).reshape(len(rays), -1)
+        widest = cosines.argmin(axis=1)[:, None]
+        # On a lattice, one arm is a small multiple of the other.
+        ratio = arms[each, widest % far] / arms[each, widest // far]
+        even = np.abs(np.log(ratio / _SIMPLE_RATIOS)).min(axis=1) < 1e-3
+        bends.append(np.where(even, 1, 1 + cosines[each, widest][:, 0]))
     return np.concatenate(bends).clip(min=0)

@@ -1,5 +1,6 @@
 """Tells copied rows from the repeats that independent draws of discrete features give."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ class Repeats:
             sketch.keys + sketch.labels, return_index=True, return_inverse=True, return_counts=True
         )
         self.label = sketch.labels[self.first]
+
+    def distinct(self) -> Sketch:
+        """One row of each set. A copy of an original row is not made up, wherever it stands."""
+        originals = np.bincount(self.of_row, ~self._sketch.made_up)
+        return replace(self._sketch.take(self.first), made_up=originals == 0)
 
     def copies(self) -> Floats:
         """How many times the rows of each set were copied: 1 where chance explains the repeats."""

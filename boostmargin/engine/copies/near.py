@@ -15,8 +15,8 @@ REFERENCE_RANKS = (32, 96)
 CHANCE_NEIGHBOURS = 0.1
 WIDEST_RADIUS = 0.45
 """As a share of the distance to the reference neighbour."""
-LEAST_CLOSE_SHARE = {False: 0.65, True: 0.5}
-"""Of a class's rows. Less will do where classes are as even as an oversampler leaves them."""
+LEAST_CLOSE_SHARE, LEAST_LEAD = 0.65, 0.38
+"""Of a class's rows. Where classes are level in size, a lead over another class will do."""
 LEAST_AGREEMENT = 0.95
 TIGHT = 0.12
 """Jittered copies lie within this share of that distance. Interpolated ones spread well past it."""
@@ -27,11 +27,11 @@ SCREEN_QUERIES, SCREEN_LENIENCE = 32, 0.75
 def are_suspect(sample: Sketch, share: float, level: bool) -> bool:
     """Whether these distinct rows, a `share` of the data, have enough close pairs to justify reading all."""
     rank = REFERENCE_RANKS[0]
-    if len(sample.labels) < 2 * rank + 2 or not sample.fine:
+    if len(sample.labels) < 2 * rank + 2 or not (sample.fine or level):
         return False
     queries = first_of_each(sample.labels[: len(sample.labels) // 2], round(SCREEN_QUERIES / share))
     distances, labels = _nearest(sample, queries), sample.labels[queries]
-    least = SCREEN_LENIENCE * share * LEAST_CLOSE_SHARE[level]
+    least = SCREEN_LENIENCE * share * (LEAST_LEAD if level else LEAST_CLOSE_SHARE)
     for members in (*(labels == np.unique(labels)[:, None]), np.ones(len(labels), bool)):
         if np.count_nonzero(members) >= 8:
             hits = _close(distances[members], rank, share)[:, 0]
@@ -48,17 +48,19 @@ def find_near_copies(distinct: Sketch, classes: int, share: float, level: bool) 
     """
     copies, loose = np.ones(classes, np.float32), False
     ranks = [rank for rank in REFERENCE_RANKS if 2 * rank + 1 < len(distinct.labels)]
+    tried = {}
     for label in range(classes):
         # In the order of their hashes, which is random, and the same however the rows are sharded.
         queries = np.flatnonzero(distinct.labels == label)[: round(QUERIES_A_CLASS / share)]
-        if len(queries) < LEAST_QUERIES or not ranks or not distinct.fine:
+        if len(queries) >= LEAST_QUERIES and ranks and (distinct.fine or level):
+            distances = _nearest(distinct, queries)
+            by_rank = ((_close(distances, rank, share), rank) for rank in ranks)
+            tried[label] = queries, distances, *max(by_rank, key=lambda c: c[0][:, 0].sum())
+    shares = {label: close[:, 0].mean() / share for label, (_, _, close, _) in tried.items()}
+    for label, (queries, distances, close, rank) in tried.items():
+        if shares[label] < min(LEAST_CLOSE_SHARE, LEAST_LEAD + min(shares.values()) if level else 1):
             continue
-        distances = _nearest(distinct, queries)
-        by_rank = ((_close(distances, rank, share), rank) for rank in ranks)
-        close, rank = max(by_rank, key=lambda c: c[0][:, 0].sum())
         found = close[:, 0]
-        if found.mean() < LEAST_CLOSE_SHARE[level] * share:
-            continue
         rival = _nearest(distinct, queries[found], among=np.flatnonzero(distinct.labels != label))[:, 0]
         if np.mean(rival > distances[found, 0]) < LEAST_AGREEMENT:
             continue

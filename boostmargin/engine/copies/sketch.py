@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boostmargin.arrays import Bools, Floats, Ints
+from boostmargin.engine.copies.appended import first_appended
 from boostmargin.engine.copies.grid import Grid
 from boostmargin.engine.fit import Fit
 from boostmargin.engine.workers import Workers
@@ -28,8 +29,8 @@ class Sketch:
     """Standardised, and projected at random if wide, which roughly keeps distances."""
     fine: int
     """This many of the points' columns come from features of many values. They stand first."""
-    strays: Bools
-    """The rows with a value off the `Grid`."""
+    made_up: Bools
+    """The rows that have a value off the `Grid`, or that an oversampler appended."""
     mine: slice
     """Where this worker's rows stand."""
 
@@ -39,7 +40,7 @@ class Sketch:
         return self.halves.view(np.int64)[:, 0]
 
     def take(self, rows: Ints) -> "Sketch":
-        arrays = ("labels", "halves", "points", "strays")
+        arrays = ("labels", "halves", "points", "made_up")
         return replace(self, **{name: getattr(self, name).take(rows, axis=0) for name in arrays})
 
 
@@ -65,16 +66,17 @@ def sketch_rows(fit: Fit, read: Callable[[Ints], Floats], rows: Ints, dimensions
     axes = (np.hstack([fine, coarse]) / np.maximum(spread, 1e-30)[:, None]).astype(np.float32)
 
     halves, points = np.empty((len(rows), 2), np.int32), np.empty((len(rows), axes.shape[1]), np.float32)
-    strays, done = np.empty(len(rows), bool), 0
+    made_up, done = rows >= first_appended(fit), 0
     while len(table):
         part = slice(done, done := done + len(table))
-        halves[part], strays[part] = (table.view(np.int32) @ multipliers) >> 32, grid.strays(table)
+        halves[part] = (table.view(np.int32) @ multipliers) >> 32
+        made_up[part] |= grid.strays(table)
         points[part] = (table - centre.astype(np.float32)) @ axes
         table = next(tables, table[:0])
 
     start = int(workers.each(len(rows))[: workers.rank].sum())
-    labels, halves, points, strays = (_gathered(workers, mine) for mine in (labels, halves, points, strays))
-    return Sketch(labels, halves, points, fine.shape[1], strays, slice(start, start + len(rows)))
+    labels, halves, points, made_up = (_gathered(workers, mine) for mine in (labels, halves, points, made_up))
+    return Sketch(labels, halves, points, fine.shape[1], made_up, slice(start, start + len(rows)))
 
 
 def first_of_each(labels: Ints, count: int) -> Ints:
