@@ -1,28 +1,31 @@
 """How well copied rows are noticed and corrected for, and how `groups=` compares with GroupKFold.
 
-    python benchmarks/dependent_rows.py {notice,copies,groups,cost} [--seeds N]
+    python benchmarks/dependent_rows.py {notice,unseen,copies,groups,cost} [--seeds N ...] [--cache DIR]
 
 Needs imbalanced-learn, and the data packages named in datasets.py.
 """
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import xgboost as xgb
-from datasets import Rows, measuring_sets
-from imblearn.over_sampling import SMOTE, RandomOverSampler
+from datasets import Rows, keel, measuring_sets, random_problem
+from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
+from imblearn.under_sampling import RandomUnderSampler
+from joblib import Memory
 from scipy.special import expit
-from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, StratifiedKFold, train_test_split
 
-import boostmargin.engine.recorder
+import boostmargin.engine.premises
 import boostmargin.lightgbm
 import boostmargin.xgboost
+
+Record = dict[str, Any]
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "xgb-default": {"learning_rate": 0.3, "max_depth": 6},
@@ -30,30 +33,44 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "lgb-default": {"learning_rate": 0.1, "num_leaves": 31},
     "lgb-small": {"learning_rate": 0.1, "num_leaves": 4},
 }
-KINDS = ["copy 2", "copy 5", "bootstrap", "part", "oversample 2", "oversample 10", "jitter 2", "jitter 5"]
-KINDS += ["smote 2", "smote 4", "smote 10"]
+OVERSAMPLERS = {"oversample": RandomOverSampler, "adasyn": ADASYN, "borderline": BorderlineSMOTE}
+OVERSAMPLERS |= dict.fromkeys(["smote", "halfway", "split", "whole", "whole-in-order"], SMOTE)
+"""Halfway stops at half the largest class, split then drops a fifth, and whole keeps integer columns so."""
+CLEAN_KINDS = ["clean", "undersample"]
+KINDS = ["copy 2", "bootstrap", "part", "oversample 2", "oversample 10", "jitter 2", "jitter 5", "smote 2"]
+KINDS += ["smote 10", "adasyn 4", "borderline 4", "halfway 8", "split 4", "whole-in-order 4", "whole 4"]
+UNSEEN_SETS = """breast hayes-roth heart housevotes iris movement_libras sonar tae wine
+    classification/automobile classification/cleveland classification/dermatology classification/haberman
+    classification/kddcup-guess_passwd_vs_satan classification/newthyroid classification/shuttle-c0-vs-c4
+    classification/spectfheart classification/winequality-red-4 regression/autoMPG6 regression/baseball
+    regression/mortgage regression/treasury regression/wankara regression/wizmir""".split()  # noqa: SIM905
+"""No threshold was set while looking at these."""
+MATERIAL_MISS = 5
 CORRECTED_SETS = ["german", "magic", "phoneme", "spambase", "vehicle", "flipped-labels"]
 CORRECTED_KINDS = ["copy 5", "bootstrap", "oversample 10", "jitter 5", "smote 10"]
-MOST_ROUNDS = 600
+MOST_ROUNDS = {"xgb-default": 100, "xgb-tuned": 600, "lgb-default": 200, "lgb-small": 600}
+MOST_TEST_ROWS = 4000
 LOSS_FLOOR = 0.01
 
 
-def train(setting: str, rows: Rows, rounds: int, callback: Any = None, held: Any = None) -> tuple[Any, Any]:
-    """A function that predicts, and the loss by round on `held` (X, y, weights) if given."""
-    classes, curves = int(rows[1].max()) + 1, {}
+def train(setting: str, rows: Rows, rounds: int, callback: Any = None, held: Any = None) -> np.ndarray:
+    """The loss and the error by round on `held` (X, y, weights), if given."""
+    classes, curves = int(rows[1].max()) + 1, {"held": {}}
     params = SETTINGS[setting] | {"nthread": 1} | ({"num_class": classes} if classes > 2 else {})
     callbacks = [callback] if callback else []
     if setting.startswith("xgb"):
         params["objective"] = "multi:softprob" if classes > 2 else "binary:logistic"
+        params["eval_metric"] = ["mlogloss", "merror"] if classes > 2 else ["logloss", "error"]
         evals = [(xgb.DMatrix(*held[:2], weight=held[2]), "held")] if held else []
         given = {"evals": evals, "evals_result": curves, "verbose_eval": False}
-        model = xgb.train(params, xgb.DMatrix(*rows), rounds, callbacks=callbacks, **given)
-        return model.inplace_predict, held and next(iter(curves["held"].values()))
-    params |= {"objective": "multiclass" if classes > 2 else "binary", "verbose": -1}
-    sets = [lgb.Dataset(*held[:2], weight=held[2])] if held else []
-    callbacks += [lgb.record_evaluation(curves)] if held else []
-    model = lgb.train(params, lgb.Dataset(*rows), rounds, sets, ["held"], callbacks=callbacks)
-    return model.predict, held and next(iter(curves["held"].values()))
+        xgb.train(params, xgb.DMatrix(*rows), rounds, callbacks=callbacks, **given)
+    else:
+        params |= {"objective": "multiclass" if classes > 2 else "binary", "verbose": -1}
+        params["metric"] = [f"{'multi' if classes > 2 else 'binary'}_{name}" for name in ("logloss", "error")]
+        sets = [lgb.Dataset(*held[:2], weight=held[2])] if held else []
+        callbacks += [lgb.record_evaluation(curves)] if held else []
+        lgb.train(params, lgb.Dataset(*rows), rounds, sets, ["held"], callbacks=callbacks)
+    return np.array(list(curves["held"].values()))
 
 
 def callback(setting: str, name: str, **options: Any) -> Any:
@@ -64,7 +81,7 @@ def callback(setting: str, name: str, **options: Any) -> Any:
 def originals(kind: str, X: np.ndarray, y: np.ndarray) -> Rows:
     """The independent rows to start from: for an oversampler, with the rarest class thinned to 1 in `k`."""
     name, _, k = kind.partition(" ")
-    if name in ("oversample", "smote"):
+    if name in OVERSAMPLERS:
         counts = np.bincount(y)
         surplus = np.flatnonzero(y == counts.argmin())[max(15, counts.max() // int(k)) :]
         return np.delete(X, surplus, axis=0), np.delete(y, surplus)
@@ -74,86 +91,116 @@ def originals(kind: str, X: np.ndarray, y: np.ndarray) -> Rows:
 def spoil(kind: str, X: np.ndarray, y: np.ndarray, seed: int) -> Rows:
     name, _, k = kind.partition(" ")
     rng, rows = np.random.default_rng(seed), np.arange(len(y))
-    if name in ("oversample", "smote"):
-        X, y = (SMOTE if name == "smote" else RandomOverSampler)(random_state=seed).fit_resample(X, y)
-        rows = np.arange(len(y))
+    if name in OVERSAMPLERS:
+        counts, whole = np.bincount(y), (X.round() == X).all(axis=0) & name.startswith("whole")
+        target = {counts.argmin(): counts.max() // 2} if name == "halfway" else "auto"
+        X, y = OVERSAMPLERS[name](random_state=seed, sampling_strategy=target).fit_resample(X, y)
+        X, rows = np.where(whole, np.trunc(X), X), np.arange(len(y))
+        rows = rng.permutation(rows)[len(y) // 5 :] if name == "split" else rows
+    elif name == "undersample":
+        rows = RandomUnderSampler(random_state=seed).fit_resample(rows[:, None], y)[0][:, 0]
     elif name == "bootstrap":
         rows = rng.choice(rows, len(y))
     elif name == "part":
         rows = np.append(rows, rows[: int(0.3 * len(y))])
     elif k:
         rows = rows.repeat(int(k))
-    rows = rng.permutation(rows)
+    rows = rows if name in ("clean", "whole-in-order") else rng.permutation(rows)
     jitter = 0.01 * X.std(axis=0) * rng.normal(size=X[rows].shape) if name == "jitter" else 0
     return (X[rows] + jitter).astype(np.float32), y[rows]
 
 
-def splits(seed: int) -> Iterator[tuple[str, Rows, Rows]]:
-    for _, name, (X, y) in measuring_sets(seed):
-        size = min(int(0.6 * len(y)), 3000)
-        X_train, X_test, y_train, y_test = train_test_split(
-            X, y, train_size=size, stratify=y, random_state=seed
-        )
-        yield name, (X_train, y_train), (X_test, y_test)
+def split(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[Rows, Rows]:
+    size = min(int(0.6 * len(y)), 3000)
+    X, X_test, y, y_test = train_test_split(X, y, train_size=size, stratify=y, random_state=seed)
+    return (X, y), (X_test[:MOST_TEST_ROWS], y_test[:MOST_TEST_ROWS])
 
 
-def notice(seed: int) -> Iterator[dict[str, Any]]:
-    """The decision is taken from the features alone, so it depends on the host and not on its settings."""
-    for name, rows, rest in splits(seed):
-        cases = {"clean": rows, "clean, all rows": tuple(map(np.concatenate, zip(rows, rest, strict=True)))}
-        cases |= {kind: spoil(kind, *originals(kind, *rows), seed) for kind in KINDS}
-        for kind, case in cases.items():
-            found = {}
-            for setting in ("xgb-default", "lgb-default"):
+def weighted(X: np.ndarray, y: np.ndarray, like: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Held-out rows, in the class proportions of the labels `like`."""
+    return X, y, (np.bincount(like) / np.bincount(y, minlength=like.max() + 1).clip(1))[y]
+
+
+def stop(setting: str, rows: Rows, **options: Any) -> tuple[int, float]:
+    """The round that the stopper keeps, and its estimate of the error there in points."""
+    stopper = callback(setting, "BoundEarlyStopping", **options)
+    train(setting, rows, MOST_ROUNDS[setting], stopper)
+    best = stopper.history.best_round
+    return best, 100 * stopper.history.at(best).get("loo_error", np.nan)
+
+
+def noticed(sets: Iterable[tuple[str, Rows]], seed: int) -> Iterator[Record]:
+    """XGBoost gives the exact features and LightGBM its bins. Where copies pass, is the estimate harmed?"""
+    for name, everything in sets:
+        rows, test = split(*everything, seed)
+        for kind in ("all rows, as published", *CLEAN_KINDS, *KINDS):
+            try:
+                case = everything if kind.startswith("all") else spoil(kind, *originals(kind, *rows), seed)
+            except (ValueError, RuntimeError):  # Oversamplers refuse tiny classes, and level ones.
+                continue
+            if kind.split()[0] in OVERSAMPLERS and len(case[1]) < 1.1 * len(originals(kind, *rows)[1]):
+                continue
+            found = {"case": kind, "set": name}
+            for host, setting in {"exact": "xgb-default", "bins": "lgb-default"}.items():
                 monitor = callback(setting, "MarginMonitor", track="rademacher")
                 train(setting, case, 1, monitor)
-                found[setting[:3]] = "copies" in monitor.history.absent.get("rademacher", "")
-            monitor = callback("xgb", "MarginMonitor", track="rademacher")
-            xgb.XGBClassifier(n_estimators=1, n_jobs=1, callbacks=[monitor]).fit(*case)
-            found["XGBClassifier"] = "copies" in monitor.history.absent.get("rademacher", "")
-            yield {"case": kind, "set": name, **found}
+                found[host], too_low = "copies" in monitor.history.absent.get("rademacher", ""), 0
+                if kind in KINDS and not found[host]:
+                    best, estimate = stop(setting, case)
+                    too_low = (
+                        100 * train(setting, case, best, held=weighted(*test, case[1]))[1, -1] - estimate
+                    )
+                found |= {f"{host} too low": too_low, f"{host} misled": too_low > MATERIAL_MISS}
+            yield found
 
 
-def compare(setting: str, rows: Rows, test: Any, folds: list[Any], **options: Any) -> dict[str, float]:
-    """The stopper against the best round over `folds`, and against itself when blind to the dependence."""
-
-    def loss(predict: Any) -> float:
-        return log_loss(test[1], predict(test[0]), sample_weight=test[2]) + LOSS_FLOOR
-
-    def stop(**options: Any) -> tuple[float, float, float]:
-        stopper = callback(setting, "BoundEarlyStopping", **options)
-        predict = train(setting, rows, MOST_ROUNDS, stopper)[0]
-        chances = predict(test[0])
-        wrong = (chances > 0.5 if chances.ndim == 1 else chances.argmax(axis=1)) != test[1]
-        estimate = stopper.history.at(stopper.history.best_round).get("loo_error", np.nan)
-        return loss(predict), 100 * estimate, 100 * np.average(wrong, weights=test[2])
-
-    reach = min(MOST_ROUNDS, {"xgb-default": 80, "lgb-default": 150}.get(setting, MOST_ROUNDS))
-    curves = [train(setting, fitted, reach, held=held)[1] for fitted, held in folds]
-    baseline = loss(train(setting, rows, int(np.mean(curves, axis=0).argmin()) + 1)[0])
-    (ours, estimate, error), blind = stop(**options), stop(groups=np.arange(len(rows[1])))
-    found = {"loss": ours / baseline, "estimate": estimate, "error": error, "miss": abs(estimate - error)}
-    return found | {"blind loss": blind[0] / baseline, "blind miss": abs(blind[1] - blind[2])}
+def notice(seed: int, cache: Memory) -> Iterator[Record]:
+    return noticed(((name, rows) for _, name, rows in measuring_sets(seed)), seed)
 
 
-def copies(seed: int) -> Iterator[dict[str, Any]]:
-    """Against cross-validation done right: rows are copied inside each training fold."""
-    for index, (name, rows, test) in enumerate(s for s in splits(seed) if s[0] in CORRECTED_SETS):
+def unseen(seed: int, cache: Memory) -> Iterator[Record]:
+    rng = np.random.default_rng([seed, 1])
+    drawn = [(f"generated {rows}", random_problem(rng, rows)) for rows in (600, 1500, 3000, 6000) * 3]
+    sets = [(name, keel(name)) for name in UNSEEN_SETS] + drawn
+    return noticed(((name, rows) for name, rows in sets if np.bincount(rows[1]).min() >= 10), seed)
+
+
+def baseline(setting: str, rows: Rows, test: Any, folds: list[Any]) -> tuple[int, np.ndarray]:
+    """The best round over `folds`, and the test loss and error by round, of which a stop is a prefix."""
+    rounds = MOST_ROUNDS[setting]
+    curves = [train(setting, fitted, rounds, held=held)[0] for fitted, held in folds]
+    return int(np.mean(curves, axis=0).argmin()) + 1, train(setting, rows, rounds, held=test)
+
+
+def compare(cache: Memory, setting: str, rows: Rows, test: Any, folds: list[Any], **options: Any) -> Record:
+    """The stopper against cross-validation, and against itself when blind to the dependence."""
+    chosen, (loss, error) = cache.cache(baseline)(setting, rows, test, folds)
+    loss, error = (loss + LOSS_FLOOR) / (loss[chosen - 1] + LOSS_FLOOR), 100 * error
+    best, estimate = stop(setting, rows, **options)
+    blind, promise = stop(setting, rows, groups=np.arange(len(rows[1])))
+    found = {"setting": setting, "round": best, "cv round": chosen, "loss": loss[best - 1]}
+    found |= {"estimate": estimate, "error": error[best - 1], "miss": abs(estimate - error[best - 1])}
+    return found | {"blind loss": loss[blind - 1], "blind miss": abs(promise - error[blind - 1])}
+
+
+def copied_problems(seed: int) -> Iterator[tuple[Record, tuple[str, Rows, Any, list[Any]]]]:
+    """For cross-validation done right: rows are copied inside each training fold."""
+    sets = (found for found in measuring_sets(seed) if found[1] in CORRECTED_SETS)
+    for index, (_, name, everything) in enumerate(sets):
+        rows, test = split(*everything, seed)
         for turn, kind in enumerate(CORRECTED_KINDS):
             X, y = originals(kind, *rows)
             spoilt = spoil(kind, X, y, seed)
-
-            def weighted(X: np.ndarray, y: np.ndarray, spoilt: Rows = spoilt) -> Any:
-                return X, y, (np.bincount(spoilt[1]) / np.bincount(y))[y]
-
             folds = [
-                (spoil(kind, X[fitted], y[fitted], seed), weighted(X[held], y[held]))
+                (spoil(kind, X[fitted], y[fitted], seed), weighted(X[held], y[held], spoilt[1]))
                 for fitted, held in StratifiedKFold(5).split(X, y)
             ]
             setting = list(SETTINGS)[(index + turn + seed) % len(SETTINGS)]
-            yield {"case": kind, "set": name, "setting": setting} | compare(
-                setting, spoilt, weighted(*test), folds
-            )
+            yield {"case": kind, "set": name}, (setting, spoilt, weighted(*test, spoilt[1]), folds)
+
+
+def copies(seed: int, cache: Memory) -> Iterator[Record]:
+    return (run | compare(cache, *problem) for run, problem in copied_problems(seed))
 
 
 def panel(kind: str, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -171,53 +218,58 @@ def panel(kind: str, rng: np.random.Generator, count: int) -> tuple[np.ndarray, 
     return np.hstack([shared, own]).astype(np.float32), y.astype(int), groups
 
 
-def groups(seed: int) -> Iterator[dict[str, Any]]:
+def groups(seed: int, cache: Memory) -> Iterator[Record]:
     rng = np.random.default_rng(seed)
     for kind in ("shared label", "blurred features", "group effects", "unequal", "large", "no effect"):
         X, y, ids = panel(kind, rng, 100 if kind == "large" else 400)
         test = *panel(kind, rng, 500 if kind == "large" else 2500)[:2], None
         folds = [((X[a], y[a]), (X[b], y[b], None)) for a, b in GroupKFold(5).split(X, y, ids)]
         for setting in SETTINGS:
-            yield {"case": kind, "setting": setting} | compare(setting, (X, y), test, folds, groups=ids)
+            yield {"case": kind} | compare(cache, setting, (X, y), test, folds, groups=ids)
 
 
-def cost(seed: int) -> Iterator[dict[str, Any]]:
-    """The time that the check takes on clean rows, in rounds of the same fit."""
-    check, spent = boostmargin.engine.recorder.notice_copies, []
+def cost(seed: int, cache: Memory) -> Iterator[Record]:
+    """The time that the check takes on clean rows, and its share of a plain fit of 200 rounds."""
+    check, spent = boostmargin.engine.premises.notice_copies, []
 
     def timed(fit: Any) -> None:
         start = time.process_time()
         check(fit)
         spent.append(time.process_time() - start)
 
-    boostmargin.engine.recorder.notice_copies = timed
-    params = {"objective": "binary:logistic", "nthread": 1}
-    for rows in (2_000, 20_000, 100_000):
+    boostmargin.engine.premises.notice_copies = timed
+    for rows in (2_000, 20_000, 100_000, 1_000_000):
         X = np.random.default_rng(seed).normal(size=(rows, 28)).astype(np.float32)
-        y = X[:, 0] + X[:, 1] * X[:, 2] - 0.5 > np.random.default_rng(seed + 1).logistic(size=rows)
-        quantile = xgb.QuantileDMatrix(X, y, nthread=1)
+        data = X, X[:, 0] + X[:, 1] * X[:, 2] - 0.5 > np.random.default_rng(seed + 1).logistic(size=rows)
         fits = {
-            "xgb": lambda c, rows=(X, y): train("xgb-default", rows, 30, c),
-            "xgb quantile": lambda c, data=quantile: xgb.train(params, data, 30, callbacks=c and [c]),
-            "lgb": lambda c, rows=(X, y): train("lgb-default", rows, 30, c),
+            "xgb.train": lambda n, c, data=data: train("xgb-default", data, n, *c),
+            "XGBClassifier": lambda n, c, data=data: xgb.XGBClassifier(
+                n_estimators=n, n_jobs=1, callbacks=c
+            ).fit(*data),
+            "lgb.train": lambda n, c, data=data: train("lgb-default", data, n, *c),
+            "LGBMClassifier": lambda n, c, data=data: lgb.LGBMClassifier(
+                n_estimators=n, n_jobs=1, verbose=-1
+            ).fit(*data, callbacks=c),
         }
         for host, fit in fits.items():
             start = time.process_time()
-            fit(None)
-            a_round = (time.process_time() - start) / 30
-            fit(callback(host, "BoundEarlyStopping", patience=1))
-            yield {"case": f"{host}, {rows:,} rows", "ms": 1000 * spent[-1], "rounds": spent[-1] / a_round}
-    boostmargin.engine.recorder.notice_copies = check
+            fit(200, [])
+            plain = time.process_time() - start
+            fit(1, [callback(host.lower(), "BoundEarlyStopping")])
+            yield {"case": f"{host}, {rows:,} rows", "ms": 1000 * spent[-1], "%": 100 * spent[-1] / plain}
+    boostmargin.engine.premises.notice_copies = check
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (notice, copies, groups, cost)}
+    parts = {part.__name__: part for part in (notice, unseen, copies, groups, cost)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--cache", help="a folder that keeps cross-validation's results between runs")
     parser.add_argument("--csv", help="write every run here")
     arguments = parser.parse_args()
-    runs = pd.DataFrame(run for seed in arguments.seeds for run in parts[arguments.part](seed))
+    part, cache = parts[arguments.part], Memory(arguments.cache, verbose=0)
+    runs = pd.DataFrame(run for seed in arguments.seeds for run in part(seed, cache))
     if arguments.csv:
         runs.to_csv(arguments.csv, index=False)
     by_case = runs.groupby("case", sort=False)
