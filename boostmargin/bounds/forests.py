@@ -91,15 +91,20 @@ def _read(trees: Trees, outputs: int) -> Iterator[Tree]:
         tests[index] = levels
     missing = splits.missing_left + 2 * splits.zero_missing
     nodes = list(map(Split, splits.feature.tolist(), tests, missing.tolist()))
-    children = np.column_stack((splits.right, splits.left)).tolist()
+    left, right = splits.left.tolist(), splits.right.tolist()
     roots = np.where(trees.size > 1, trees.first_split, ~trees.first_leaf)
     for root, output in zip(roots.tolist(), trees.output.tolist(), strict=True):
-        pending, order = [root], []
+        order: list[Split | None] = []
+        pending, leaves = [root], []
         while pending:
-            order.append(node := pending.pop())
-            if node >= 0:
-                pending += children[node]
-        values = trees.value[[~node for node in order if node < 0]]
+            node = pending.pop()
+            while node >= 0:
+                order.append(nodes[node])
+                pending.append(right[node])
+                node = left[node]
+            order.append(None)
+            leaves.append(~node)
+        values = trees.value.take(leaves)
         if outputs == 2:
             values, output = values if output else -values, 0
-        yield Tree(tuple(nodes[node] if node >= 0 else None for node in order), values, output)
+        yield Tree(tuple(order), values, output)

@@ -53,6 +53,8 @@ def vocabulary_nats(sizes: Collection[int], n: float) -> float:
 @lru_cache(maxsize=2**14)
 def literal(threshold: float) -> tuple[int, float] | None:
     """The form and length of a threshold that is cheaper to spell out, as those of counts and codes are."""
+    if 1e-9 < threshold % 0.5 < 0.5:
+        return None
     if abs(threshold) == _LIGHTGBM_ZERO:
         return 8 + (threshold < 0), 0.0
     # LightGBM moves each midpoint up to the next float.
@@ -87,8 +89,8 @@ class Description:
         self._uses: dict[Split, int] = {}
         self._nodes = 0
         self._repeats = 0.0  # Σ ln(uses!)
-        self._features: Counter[int] = Counter()
-        self._forms: Counter[tuple[int, int]] = Counter()
+        self._features: defaultdict[int, int] = defaultdict(int)
+        self._forms: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._ranked = 0
         self._literal_nats = 0.0
         self._vocabulary: defaultdict[int, set[int]] = defaultdict(set)
@@ -106,10 +108,11 @@ class Description:
             if node is not None:
                 open_depths += (depth + 1, depth + 1)
                 uses = self._uses[node] = self._uses.get(node, 0) + 1
-                self._nodes += 1
-                self._repeats += math.log(uses)
                 if uses == 1:
                     self._define(node)
+                else:
+                    self._repeats += math.log(uses)
+        self._nodes += len(nodes) // 2
 
     def _define(self, split: Split) -> None:
         if not (0 <= split.feature < self._n_features and 0 <= split.missing < MISSING_RULES):

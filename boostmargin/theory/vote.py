@@ -37,16 +37,18 @@ class Vote:
         weight = (high - low) / 2
         plus = (values - low) / (high - low or 1)
         signs = len(values) * math.log(2) - float((entr(plus) + entr(1 - plus)).sum())
-        names = [_name(node, self._n_features) for node in nodes if node is not None]
-        nats = _shape_nats(len(names)) + signs + sum(nats for nats, _ in names)
-        terms = np.array([weight, low + weight, weight * nats, weight * sum(ranks for _, ranks in names)])
-        self._totals += terms - self._terms.get(nodes, 0)
-
-        group = tuple(-1 if node is None else node.feature for node in nodes)
-        self._concentration -= _x_log_x(self._groups[group])
-        self._groups[group] += weight - self.weights.get(nodes, 0)
-        self._concentration += _x_log_x(self._groups[group])
+        splits = [node for node in nodes if node is not None]
+        named, ranks = _names(splits, self._n_features)
+        nats = _shape_nats(len(splits)) + signs + named
+        terms = np.array([weight, low + weight, weight * nats, weight * ranks])
+        change = terms - self._terms.get(nodes, 0)
+        self._totals += change
         self._terms[nodes], self.weights[nodes] = terms, weight
+
+        group = tuple([-1 if node is None else node.feature for node in nodes])
+        before = self._groups[group]
+        after = self._groups[group] = before + float(change[0])
+        self._concentration += _x_log_x(after) - _x_log_x(before)
 
     def constant(self, intercept: float) -> float:
         """The weight of the voter that has no split."""
@@ -73,11 +75,15 @@ def _shape_nats(splits: int) -> float:
     return count_nats(splits) + log_shape_count(splits)
 
 
-def _name(split: Split, n_features: int) -> tuple[float, int]:
-    """The length of a split, as nats plus a number of ranks. Its kinds have the chances 1/8, 1/8 and 3/4."""
-    nats = math.log(n_features * MISSING_RULES)
-    if isinstance(split.test, frozenset):
-        return nats + math.log(8) + count_nats(len(split.test)), len(split.test)
-    if spelled := literal(float(split.test)):
-        return nats + math.log(8 * LITERAL_FORMS) + spelled[1], 0
-    return nats + math.log(4 / 3), 1
+def _names(splits: list[Split], n_features: int) -> tuple[float, int]:
+    """The length of splits, as nats plus a number of ranks. Their kinds have the chances 1/8, 1/8 and 3/4."""
+    nats, listed, ranked = len(splits) * math.log(n_features * MISSING_RULES), 0, 0
+    for _, test, _ in splits:
+        if isinstance(test, frozenset):
+            nats += math.log(8) + count_nats(len(test))
+            listed += len(test)
+        elif spelled := literal(float(test)):
+            nats += math.log(8 * LITERAL_FORMS) + spelled[1]
+        else:
+            ranked += 1
+    return nats + ranked * math.log(4 / 3), listed + ranked
