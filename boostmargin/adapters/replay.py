@@ -154,5 +154,5 @@ class Replay(Adapter):
                 before = np.broadcast_to(scores, (len(scores), len(trees[0].leaf)))
                 scores = before.copy()
                 for tree in trees:
-                    scores[tree.output] += tree.value.take(tree.leaf)
+                    scores[tree.output] += tree.value[tree.leaf]
                 yield trees, before, scores

@@ -36,6 +36,11 @@ class FilledTree(NamedTuple):
     def each(cls, trees: Trees, leaves: NDArray[Any], dtype: type) -> Iterator[Self]:
         # A tree with vector leaves is several of `trees`, one after the other.
         copies = len(trees) // len(leaves)
+        if not leaves.flags.c_contiguous:
+            # Hosts give a row's leaves together. Reading across them is far quicker once they fit the cache.
+            leaves = leaves.astype(
+                np.min_scalar_type((trees.size if trees.node is None else trees.node).max())
+            )
         for index, (first, size) in enumerate(zip(trees.first_leaf, trees.size, strict=True)):
             numbers = np.arange(size) if trees.node is None else trees.node[first : first + size]
             value: Floats = np.zeros(numbers[-1] + 1, dtype)
