@@ -172,7 +172,10 @@ class Spy(Bound, Meter):
         return self
 
     def observe(self, round):
-        self.scores[round.number] = round.scores.T.copy()
+        rows = np.array([2, 0])
+        sampled = round.scores_of(rows)
+        self.scores[round.number] = round.scores_of(None).T
+        np.testing.assert_array_equal(sampled, round.scores[:, rows])
 
     def measure(self, batch):
         self.batches.append(batch)

@@ -6,6 +6,7 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
+from hosts import Valley
 from scipy import stats
 
 import boostmargin.adaboost
@@ -175,6 +176,20 @@ def test_results_do_not_depend_on_where_batches_are_cut(monkeypatch):
     _, sparse = watch(X, y, track=names, every=2)
     for name in names:
         assert sparse[name] == pytest.approx(together[name][1::2])
+
+
+@pytest.mark.parametrize("kept", [1, 4, 5])
+@pytest.mark.parametrize("params", [{}, {"zero_as_missing": True}])
+def test_final_certificate_joins_the_trees_of_all_batches(monkeypatch, kept, params):
+    X, y = problem(2000)
+    _, tracked = watch(X, y, 5, [2], params, track="certificate")
+    monkeypatch.setattr(recorder, "BATCH_ROUNDS", 2)
+    stop = boostmargin.lightgbm.BoundEarlyStopping(Valley(kept), report="live", data=X)
+    params = params | {"objective": "binary", "num_leaves": 5, "learning_rate": 0.5, "verbose": -1}
+    data = lightgbm.Dataset(X, y, categorical_feature=[2])
+    lightgbm.train(params | {"num_threads": 1}, data, 20, callbacks=[stop])
+    assert stop.history.final["certificate"] == pytest.approx(tracked.at(kept)["certificate"])
+    assert stop.history.final["certificate"] < 1
 
 
 @pytest.mark.parametrize(

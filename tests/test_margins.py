@@ -34,7 +34,9 @@ def test_raw_margin_is_the_lead_of_the_own_class(outputs):
         random.integers(-2, 3, (40, outputs)).astype(float),
         random.integers(max(2, outputs), size=40),
     )
-    np.testing.assert_array_equal(RawMargins(labels, outputs)(scores.T), margins_of(scores, labels))
+    raw, expected = RawMargins(labels, outputs), margins_of(scores, labels)
+    np.testing.assert_array_equal(raw(scores.T), expected)
+    assert raw.errors(scores.T) == (expected <= 0).sum()
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -116,6 +116,17 @@ def test_monitor_reads_the_hosts_margins_and_changes_nothing(mode):
         assert np.abs(scores(mode, model)).max() <= history["normaliser"][-1] * (1 + 1e-5)
 
 
+@pytest.mark.parametrize("mode", SUPPORTED, ids=str)
+def test_errors_are_counted_alike_when_no_bound_reads_the_scores(mode):
+    stop, monitor = (
+        mode.host.Stopper(Valley(ROUNDS), report=None),
+        mode.host.Monitor(track=Spy(), report=None),
+    )
+    train(mode, ROUNDS, stop)
+    train(mode, ROUNDS, monitor)
+    np.testing.assert_array_equal(stop.history["train_error"], monitor.history["train_error"])
+
+
 @pytest.mark.parametrize("limit", [5, 30], ids=["limit first", "patience first"])
 @pytest.mark.parametrize("mode", SUPPORTED, ids=str)
 def test_stopped_model_is_a_plain_run_of_the_best_round(mode, limit):

@@ -32,6 +32,13 @@ class RawMargins:
         lead: Floats = np.subtract(own, rivals.max(axis=0), out=out)
         return lead
 
+    def errors(self, scores: Floats) -> int:
+        """How many margins are not positive. With several outputs that is cheaper than the margins."""
+        if len(scores) == 1:
+            return len(self._signs) - int(np.count_nonzero(self(scores) > 0))
+        leaders = (scores >= scores.take(self._own)).view(np.uint8)
+        return int(np.count_nonzero(leaders.sum(axis=0, dtype=np.min_scalar_type(len(scores))) != 1))
+
 
 @dataclass(frozen=True)
 class Margins:

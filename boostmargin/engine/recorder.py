@@ -15,6 +15,7 @@ from boostmargin.engine.margins import Margins, RawMargins
 from boostmargin.engine.meters import Meters
 from boostmargin.engine.options import Options
 from boostmargin.engine.premises import checked
+from boostmargin.engine.trees import Trees
 
 BATCH_ROUNDS = 32
 BATCH_MARGINS, BATCH_CELLS = 2**21, 2**17
@@ -52,13 +53,16 @@ class Recorder:
         most = 1 if adapter.unbatched or fit.rewrites_trees else BATCH_ROUNDS
         self.capacity = max(1, min(most, self._most_unmeasured, BATCH_MARGINS // max(1, margins)))
         """How many recorded rounds can wait for a flush."""
-        self._buffer = np.empty((self.capacity if self._sorts else 1, len(fit.labels)), np.float32)
+        self._buffer = np.empty((self.capacity * self._sorts, len(fit.labels)), np.float32)
         self.pending: list[int] = []
         """The recorded rounds that wait for a flush."""
         self._errors: list[int] = []
         self._unrecorded: Round | None = None
         self._trees_read, self._unmeasured = 0, 0
         self._measured_early: dict[str, Floats] | None = None
+        self._keeps_trees = any(reporter.final_tracks for reporter in options.reporters())
+        self._trees: list[Trees] = []
+        """Those of each batch so far, which `measure_kept` would otherwise have to read again."""
         self._kept: tuple[int, Floats] | None = None
         self.row_probabilities: Floats | None = None
         """At the round last passed to `keep_rows`, under `per_row=True`."""
@@ -85,9 +89,11 @@ class Recorder:
             return
         round, self._unrecorded = self._unrecorded, None
         if not self._measured_early:
-            scores = round.scores if self._sorts else round.leanings
-            margins = self._raw_margins(scores, self._buffer[len(self.pending) * self._sorts])
-            self._errors.append(len(margins) - int(np.count_nonzero(margins > 0)))
+            if self._sorts:
+                margins = self._raw_margins(round.scores, self._buffer[len(self.pending)])
+                self._errors.append(len(margins) - int(np.count_nonzero(margins > 0)))
+            else:
+                self._errors.append(self._raw_margins.errors(round.leanings))
             if self._holdout:
                 self._holdout.record()
         self.pending.append(round.number)
@@ -105,7 +111,11 @@ class Recorder:
         ordered = self._buffer[: len(batch.rounds)]
         if self._sorts:
             ordered.sort()
-        self._fill(batch, 0 if batch.restarts else self._trees_read, ordered, self._normaliser)
+        if Need.TREES not in self.fit.lacks:
+            batch.trees = self.adapter.trees(0 if batch.restarts else self._trees_read, int(batch.rounds[-1]))
+            if self._keeps_trees and not batch.restarts:
+                self._trees.append(batch.trees)
+        self._fill(batch, ordered, self._normaliser)
         self._trees_read = int(batch.rounds[-1])
         measured: dict[str, Floats] = {"round": batch.rounds, self._error_column: batch.train_error}  # type: ignore[dict-item]
         if Need.MARGINS not in self.fit.lacks:
@@ -126,7 +136,9 @@ class Recorder:
         """Compute bounds that are too slow for every round, for the kept round alone."""
         if self._kept and self._kept[0] == round:
             batch = Batch(np.array([round]), restarts=True)
-            self._fill(batch, 0, self._kept[1], Normaliser(self.fit.intercept))
+            if Need.TREES not in self.fit.lacks:
+                batch.trees = self._trees_up_to(round)
+            self._fill(batch, self._kept[1], Normaliser(self.fit.intercept))
             measured = Meters(bounds, self.fit, self._options, self.history).measure(batch)
             self.history.final = {
                 name: float(value[0]) for name, value in measured.items() if value.ndim == 1
@@ -134,9 +146,12 @@ class Recorder:
         elif Need.MARGINS in self.fit.lacks:
             self.history.absent |= {bound.name: self.fit.lacks[Need.MARGINS] for bound in bounds}
 
-    def _fill(self, batch: Batch, start: int, ordered: Floats, normaliser: Normaliser) -> None:
-        if Need.TREES not in self.fit.lacks:
-            batch.trees = self.adapter.trees(start, int(batch.rounds[-1]))
+    def _trees_up_to(self, round: int) -> Trees:
+        parts = [trees for trees in self._trees if trees.round[-1] <= round]
+        start = int(parts[-1].round[-1]) if parts else 0
+        return Trees.join([*parts, self.adapter.trees(start, round)] if start < round else parts)
+
+    def _fill(self, batch: Batch, ordered: Floats, normaliser: Normaliser) -> None:
         if Need.MARGINS not in self.fit.lacks:
             normaliser.fill(batch)
             batch.margins = Margins(ordered, batch.normaliser, self.fit.rows, self.fit.workers)

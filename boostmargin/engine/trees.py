@@ -1,6 +1,6 @@
 """The trees of some consecutive rounds, in flat arrays that need no per-tree Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -84,6 +84,25 @@ class Trees:
         )
         size = np.add.reduceat(is_leaf, roots, dtype=np.intp)
         return cls(round, output, size, values[leaf], nodes.hessian[leaf], splits, leaf - first[leaf])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The trees of consecutive batches, without the host's numbers for their leaves."""
+        levels: dict[int, frozenset[int]] = {}
+        columns, leaves, splits = [], 0, 0
+        for part in parts:
+            each = part.splits
+            left, right = (
+                np.where(side < 0, side - leaves, side + splits) for side in (each.left, each.right)
+            )
+            zero_missing = np.broadcast_to(each.zero_missing, len(left))
+            columns.append(vars(each) | {"left": left, "right": right, "zero_missing": zero_missing})
+            levels |= {splits + index: codes for index, codes in each.levels.items()}
+            leaves, splits = leaves + len(part.value), splits + len(left)
+        arrays = {name: np.concatenate([c[name] for c in columns]) for name in columns[0] if name != "levels"}
+        names = "round", "output", "size", "value", "hessian"
+        whole = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(**whole, splits=Splits(**arrays, levels=levels))
 
     def __len__(self) -> int:
         return len(self.size)
