@@ -22,8 +22,8 @@ LEAST_SHARE = 0.1
 """Among classes smaller than this, one or two that repeat themselves are usual and matter little."""
 UNEVEN = 1.25
 """A class counts as oversampled when it is copied this many times more than another."""
-MADE_UP_COPY = 0.7
-"""A row made up between two originals pulls their scores less than a copy would."""
+JITTERED_COPY, MADE_UP_COPY = 0.75, 0.5
+"""Splits part a row from some of its near copies, so each pulls its score by this share of an exact one."""
 REMEDY = "Use sample weights in their place, name each row's source in groups=, or pass holdout=(X, y)."
 
 
@@ -56,19 +56,14 @@ def notice_copies(fit: Fit) -> None:
         rows = _draw(fit, 1)
         sketch = sketch_rows(fit, read, rows, dimensions=0)
     copies = count_copies(sketch, level)
-    copies *= by_class[sketch.labels]
-    if np.mean(copies > 1) <= LEAST_SHARE * (fit.classes * LEAST_SHARE > 1):
+    if np.mean((copies > 1) | (by_class > 1)[sketch.labels]) <= LEAST_SHARE * (fit.classes * LEAST_SHARE > 1):
         return
-    counts = np.ones(len(fit.labels), np.float32)
-    counts[rows] = copies[sketch.mine]
-    finding, note = _describe(sketch.labels, copies, exact=bool(by_class.max() == 1))
+    finding, note = _describe(sketch.labels, copies, by_class)
     fit.lack(f"{finding}, and certificates hold for independent rows.", Need.INDEPENDENT_ROWS)
-    fit.copies = Copies(
-        counts=counts,
-        scored=scored,
-        note=f"{finding}: {note}",
-        doubt=f"{finding}, which no average can be trusted on. {REMEDY}" if rough else "",
-    )
+    counts = (1 + (JITTERED_COPY if scored is None else MADE_UP_COPY) * (by_class - 1))[fit.labels]
+    counts[rows] *= copies[sketch.mine]
+    doubt = f"{finding}, which no average can be trusted on. {REMEDY}" if rough else ""
+    fit.copies = Copies(counts, scored, f"{finding}: {note}", doubt)
 
 
 def _draw(fit: Fit, share: float) -> Ints:
@@ -93,7 +88,7 @@ def _near_copies(
         return by_class, None, loose
     stands_for = np.ones(len(distinct.labels), np.float32)
     for label, (found, original_share) in originals.items():
-        by_class[label] = 1 + MADE_UP_COPY * (1 / original_share - 1)
+        by_class[label] = 1 / original_share
         stands_for[distinct.labels == label] = 0
         stands_for[found] = fit.class_counts[label] / repeats.size[found].sum()
     scored = np.isin(fit.labels, list(originals), invert=True).astype(np.float32)
@@ -101,12 +96,13 @@ def _near_copies(
     return by_class, scored, True
 
 
-def _describe(labels: Ints, copies: Floats, exact: bool) -> tuple[str, str]:
+def _describe(labels: Ints, copies: Floats, nearly: Floats) -> tuple[str, str]:
     """What was noticed, and what that means for the estimate."""
-    rows, originals = np.bincount(labels), np.bincount(labels, 1 / copies)
+    rows = np.bincount(labels)
+    originals = np.bincount(labels, 1 / copies) / nearly[: len(rows)]
     present = np.flatnonzero(rows)
     times = rows[present] / originals[present]
-    kind = "copies of others" if exact else "near copies of others, as from jitter or SMOTE"
+    kind = "copies of others" if nearly.max() == 1 else "near copies of others, as from jitter or SMOTE"
     finding = f"about {1 - originals.sum() / rows.sum():.0%} of the rows are {kind}"
     note = "each is left out with its copies"
     oversampled = present[times > UNEVEN * times.min()].tolist()

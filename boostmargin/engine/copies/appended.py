@@ -7,7 +7,7 @@ from boostmargin.engine.fit import Fit
 LEAST_BLOCK, LEAST_BLOCK_SHARE = 20, 0.1
 LEAST_CHANGES = 10
 """Of class, among the rows before. A table sorted by class, or a few such tables, has fewer."""
-MOST_ROWS = 2**19
+MOST_ROWS = 2**20
 """Telling appended copies from made-up rows takes all rows, so this is also the most that a sketch holds."""
 
 

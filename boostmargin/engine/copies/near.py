@@ -64,8 +64,10 @@ def find_near_copies(distinct: Sketch, classes: int, share: float, level: bool) 
         rival = _nearest(distinct, queries[found], among=np.flatnonzero(distinct.labels != label))[:, 0]
         if np.mean(rival > distances[found, 0]) < LEAST_AGREEMENT:
             continue
+        # Natural clusters give a few rows far more.
+        sizes = close.sum(axis=1)
         relative = distances / distances[:, rank, None]
-        copies[label] = 1 + close.sum(axis=1).mean() / share
+        copies[label] = 1 + np.minimum(sizes, 1 + np.median(sizes)).mean() / share
         loose |= bool(np.median(relative[close]) > TIGHT)
     return copies, loose or bool(copies[distinct.labels].min() == 1 < copies.max())
 
