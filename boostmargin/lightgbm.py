@@ -48,7 +48,7 @@ class _LightGBMCallback(Callback):
     def _end_round(self, env: CallbackEnv) -> None:
         run = self.run
         assert run is not None
-        if run.stopping and env.evaluation_result_list:
+        if env.evaluation_result_list and run.stopping:
             self._thread.results[run.latest_round] = list(env.evaluation_result_list)
         if not self._thread.is_over:
             return

@@ -30,11 +30,11 @@ class _XGBoostCallback(Callback, TrainingCallback):
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         run = self.run or self.begin(*getattr(model, "cvfolds", [model]))
         self._thread.evals_log = evals_log
-        last = model.num_boosted_rounds() == run.history.round_limit
+        last = run.earlier_rounds + epoch + 1 == run.history.round_limit
         stop = self.step(last=last)
         if self.options.log:
             self._write_log(evals_log, epoch)
-        if not (run.stopping and (stop or last) and hasattr(model, "cvfolds")):
+        if not ((stop or last) and run.stopping and hasattr(model, "cvfolds")):
             # A stop hides the round from later callbacks, so one that logs waits for `before_iteration`.
             return stop and not self.options.log
         # xgboost.cv cuts its table to this attribute, and only when a callback stops it.

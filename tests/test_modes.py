@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hosts import LGB, XGB, Spy, Valley, margins_of, walk
+from hosts import LGB, XGB, Spy, Valley, make_rows, margins_of, walk
 from modes import MODES, WEIGHTS, Mode, support_table, with_gaps
 
 from boostmargin import UnsupportedError
@@ -169,3 +169,19 @@ def test_settings_and_weights_reproduce_the_hosts_first_hessian(mode):
 
 def test_docs_show_this_table():
     assert support_table() in (Path(__file__).parents[1] / "docs" / "support.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_xgboost_without_its_c_library_in_reach_gives_the_same_history(monkeypatch, classes):
+    direct, public = XGB.Monitor(report=None), XGB.Monitor(report=None)
+    XGB.train(*make_rows(classes), ROUNDS, [direct])
+    monkeypatch.setattr("boostmargin.adapters.xgboost.scores._PREDICT", None)
+    XGB.train(*make_rows(classes), ROUNDS, [public])
+    assert direct.history == public.history
+
+
+def test_xgboost_scores_are_read_without_its_slow_wrapper(monkeypatch):
+    monkeypatch.delattr("xgboost.Booster.predict")
+    monitor = XGB.Monitor(report=None)
+    XGB.train(*make_rows(3), ROUNDS, [monitor])
+    assert len(monitor.history) == ROUNDS

@@ -12,7 +12,7 @@ from boostmargin.adapters.base import Adapter, check_columns
 from boostmargin.adapters.frames import host_locals
 from boostmargin.adapters.xgboost.cluster import current_workers
 from boostmargin.adapters.xgboost.describe import describe, raw_features, require_cut_at_zero
-from boostmargin.adapters.xgboost.scores import raw_scores
+from boostmargin.adapters.xgboost.scores import RawScores
 from boostmargin.adapters.xgboost.trees import read_trees
 from boostmargin.arrays import Floats
 from boostmargin.engine.batch import Round
@@ -54,13 +54,14 @@ class XGBoostAdapter(Adapter):
     def describe(self) -> Fit:
         matrix = self._training_matrix()
         self._fit = fit = describe(self.booster, matrix, self.workers, self._custom_objective)
+        self._raw_scores = RawScores(len(fit.labels), fit.outputs)
         fit.earlier_rounds = self._seen
         fit.round_limit = self._rounds and self._seen + self._rounds
         self._offsets = (
             fit.initial_scores if matrix.get_base_margin().size and not fit.rewrites_trees else None
         )
         if self._seen and not fit.rewrites_trees:
-            fit.initial_scores = raw_scores(self.booster[: self._seen], matrix, fit.outputs)
+            fit.initial_scores = self._raw_scores(self.booster[: self._seen], matrix)
         self._scores = fit.initial_scores
         if self._given is not None and self._given is not matrix:
             if (self._given.num_row(), self._given.num_col()) != (matrix.num_row(), matrix.num_col()):
@@ -81,11 +82,11 @@ class XGBoostAdapter(Adapter):
         if not self.has_grown:
             return None
         self._seen += 1
-        matrix, outputs = self._training_matrix(), self._fit.outputs
+        matrix = self._training_matrix()
         if self._offsets is None:
-            return Round(self._seen, raw_scores(self.booster, matrix, outputs))
+            return Round(self._seen, self._raw_scores(self.booster, matrix))
         # XGBoost 3.5 caches nothing for a matrix with offsets, so add the newest trees ourselves.
-        newest = raw_scores(self.booster[self._seen - 1 : self._seen], matrix, outputs)
+        newest = self._raw_scores(self.booster[self._seen - 1 : self._seen], matrix)
         self._scores = self._scores + (newest - self._offsets)
         return Round(self._seen, self._scores)
 
@@ -98,7 +99,8 @@ class XGBoostAdapter(Adapter):
         check_columns(
             matrix.num_col(), matrix.feature_names, self._fit.feature_count, self.booster.feature_names
         )
-        return lambda _: raw_scores(self.booster, matrix, self._fit.outputs)
+        raw_scores = RawScores(matrix.num_row(), self._fit.outputs)
+        return lambda _: raw_scores(self.booster, matrix)
 
     def remember_best(self) -> None:
         self._best = self.booster.copy()

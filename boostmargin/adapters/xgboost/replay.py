@@ -14,7 +14,7 @@ from boostmargin.adapters.noise import level_of
 from boostmargin.adapters.replay import Replay
 from boostmargin.adapters.tally import Tally
 from boostmargin.adapters.xgboost.describe import LOSSES, describe, describe_features, require_cut_at_zero
-from boostmargin.adapters.xgboost.scores import raw_scores
+from boostmargin.adapters.xgboost.scores import RawScores
 from boostmargin.adapters.xgboost.trees import has_dropout, read_trees
 from boostmargin.engine.batch import Round
 from boostmargin.engine.fit import Fit, Need
@@ -107,7 +107,7 @@ class XGBoostReplay(Replay):
 
     def stages(self, X: DMatrix) -> Iterator[Round]:
         if self.fit.rewrites_trees:
-            return iter([Round(self.rounds, raw_scores(self._booster, X, self.fit.outputs))])
+            return iter([Round(self.rounds, RawScores(X.num_row(), self.fit.outputs)(self._booster, X))])
         return super().stages(X)
 
     @property
