@@ -121,12 +121,13 @@ def weighted(X: np.ndarray, y: np.ndarray, like: np.ndarray) -> tuple[np.ndarray
     return X, y, (np.bincount(like) / np.bincount(y, minlength=like.max() + 1).clip(1))[y]
 
 
-def stop(setting: str, rows: Rows, **options: Any) -> tuple[int, float]:
-    """The round that the stopper keeps, and its estimate of the error there in points."""
+def stop(setting: str, rows: Rows, **options: Any) -> tuple[int, float, float]:
+    """The round that the stopper keeps, and its estimate of the error there and the interval's top, in %."""
     stopper = callback(setting, "BoundEarlyStopping", **options)
     train(setting, rows, MOST_ROUNDS[setting], stopper)
     best = stopper.history.best_round
-    return best, 100 * stopper.history.at(best).get("loo_error", np.nan)
+    there = stopper.history.at(best)
+    return best, 100 * there.get("loo_error", np.nan), 100 * there.get("loo_error_high", np.nan)
 
 
 def noticed(sets: Iterable[tuple[str, Rows]], seed: int) -> Iterator[Record]:
@@ -144,13 +145,12 @@ def noticed(sets: Iterable[tuple[str, Rows]], seed: int) -> Iterator[Record]:
             for host, setting in {"exact": "xgb-default", "bins": "lgb-default"}.items():
                 monitor = callback(setting, "MarginMonitor", track="rademacher")
                 train(setting, case, 1, monitor)
-                found[host], too_low = "copies" in monitor.history.absent.get("rademacher", ""), 0
+                found[host] = "copies" in monitor.history.absent.get("rademacher", "")
+                found[f"{host} misled"] = False
                 if kind in KINDS and not found[host]:
-                    best, estimate = stop(setting, case)
-                    too_low = (
-                        100 * train(setting, case, best, held=weighted(*test, case[1]))[1, -1] - estimate
-                    )
-                found |= {f"{host} too low": too_low, f"{host} misled": too_low > MATERIAL_MISS}
+                    best, estimate, top = stop(setting, case)
+                    error = 100 * train(setting, case, best, held=weighted(*test, case[1]))[1, -1]
+                    found[f"{host} misled"] = error > max(estimate + MATERIAL_MISS, top)
             yield found
 
 
@@ -176,8 +176,8 @@ def compare(cache: Memory, setting: str, rows: Rows, test: Any, folds: list[Any]
     """The stopper against cross-validation, and against itself when blind to the dependence."""
     chosen, (loss, error) = cache.cache(baseline)(setting, rows, test, folds)
     loss, error = (loss + LOSS_FLOOR) / (loss[chosen - 1] + LOSS_FLOOR), 100 * error
-    best, estimate = stop(setting, rows, **options)
-    blind, promise = stop(setting, rows, groups=np.arange(len(rows[1])))
+    best, estimate, _ = stop(setting, rows, **options)
+    blind, promise, _ = stop(setting, rows, groups=np.arange(len(rows[1])))
     found = {"setting": setting, "round": best, "cv round": chosen, "loss": loss[best - 1]}
     found |= {"estimate": estimate, "error": error[best - 1], "miss": abs(estimate - error[best - 1])}
     return found | {"blind loss": loss[blind - 1], "blind miss": abs(promise - error[blind - 1])}

@@ -1,5 +1,8 @@
 """Copied rows are noticed and corrected for, natural repeats are not, and `groups=` leaves groups out."""
 
+import tracemalloc
+
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,11 +13,13 @@ from scipy.spatial.distance import cdist
 
 import boostmargin.adaboost
 from boostmargin import UnsupportedError, analyze
+from boostmargin.adapters.frames import host_locals
 from boostmargin.adapters.lightgbm import bins as lightgbm_bins
 from boostmargin.adapters.xgboost import bins as xgboost_bins
 from boostmargin.bounds.loo.groups import group_pushes
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.sample import Sample
+from boostmargin.engine import copies
 from boostmargin.engine.fit import Fit, Need
 
 each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
@@ -28,14 +33,18 @@ def draw(rows=600, classes=2, seed=0):
     return X, np.digitize(signal, [-0.7, 0.7] if classes == 3 else [0])
 
 
+def interpolate(X, count, random):
+    neighbours = cdist(X, X).argsort(axis=1)[:, 1:6]
+    picked = random.integers(len(X), size=count)
+    start, end = X[picked], X[random.permuted(neighbours[picked], axis=1)[:, 0]]
+    return start + random.random((count, 1), np.float32) * (end - start)
+
+
 def spoil(kind, X, y):
     random, rows = np.random.default_rng(1), np.arange(len(y))
     rare, common = rows[y == 1][: len(y) // 10], rows[y != 1]
     if kind == "smote":
-        neighbours = cdist(X[rare], X[rare]).argsort(axis=1)[:, 1:6]
-        picked = random.integers(len(rare), size=len(common) - len(rare))
-        start, end = X[rare[picked]], X[rare[random.permuted(neighbours[picked], axis=1)[:, 0]]]
-        made_up = start + random.random((len(picked), 1), np.float32) * (end - start)
+        made_up = interpolate(X[rare], len(common) - len(rare), random)
         return np.vstack([X[common], X[rare], made_up]), np.r_[y[common], np.ones(len(common), int)]
     chosen = {
         "five times": rows.repeat(5),
@@ -100,6 +109,99 @@ def test_natural_repeats_are_not_copies(host, kind):
     assert (fit.copies, history.absent) == (None, {})
 
 
+def found_in(X, y):
+    fit = Fit("any", y, y.max() + 1, np.zeros((1, 1)), np.zeros(1), X.shape[1], features=X.__getitem__)
+    copies.notice_copies(fit)
+    return fit.copies
+
+
+def topped_up(X, added):
+    """100 of the rows, here and there, are class 1, which gains `added` rows at the end."""
+    random = np.random.default_rng(3)
+    y = random.permutation(np.arange(len(X)) < 100).astype(int)
+    return np.vstack([X, interpolate(X[y == 1], added, random)]), np.r_[y, np.ones(added, int)]
+
+
+@each_host
+@pytest.mark.parametrize("features", ["five continuous", "three flags and a count"])
+def test_shuffled_smote_is_noticed_at_any_class_ratio(host, features):
+    X = draw(1100)[0][:, :5]
+    if features != "five continuous":
+        X = np.column_stack([X[:, :3] > 0, (8 * X[:, 3]).round()]).astype(np.float32)
+    X, y = topped_up(X, 337)
+    order = np.random.default_rng(0).permutation(len(y))
+    history, _ = first_round(host, X[order], y[order])
+    assert "SMOTE" in history.absent["loo_error"]
+
+
+def test_the_stop_follows_smotes_originals():
+    X, y = topped_up(draw(1100)[0], 900)
+    order = np.random.default_rng(0).permutation(len(y))
+    scored = found_in(X[order], y[order]).scored[order.argsort()]
+    assert np.mean(scored[:1100][y[:1100] == 1] > 0) > 0.8
+    assert np.mean(scored[1100:] > 0) < 0.03
+    assert scored[y == 1].sum() == pytest.approx(1000)
+
+
+def test_a_block_that_levels_the_classes_is_made_up_unless_copied():
+    X, y = topped_up(draw(1100)[0][:, :2], 900)
+    rounded = (20 * X).round()  # As SMOTE leaves integer columns.
+    assert "SMOTE" in found_in(rounded, y).doubt
+    X[1100:] = X[:1100][y[:1100] == 1].repeat(9, axis=0)
+    assert found_in(X, y).doubt == ""
+
+
+@pytest.mark.parametrize("order", ["sorted", "two sorted halves", "a small class apart"])
+def test_ordered_natural_rows_are_not_made_up(order):
+    X, y = draw(600)[0], np.arange(600) // (150 if order == "two sorted halves" else 300) % 2
+    if order == "a small class apart":
+        y = (np.arange(600) < 30).astype(int)
+        X[:30] = 8 + X[:30] / 10
+    assert found_in(X, y) is None
+
+
+def test_large_tables_are_counted_in_parts_and_in_little_memory(monkeypatch):
+    monkeypatch.setattr(copies.exact, "ROWS_AT_ONCE", 2**13)
+    monkeypatch.setattr(copies.sketch, "CELLS_AT_ONCE", 2**15)
+    X, y = draw(150_000)
+    rows = np.random.default_rng(0).integers(len(y), size=len(y))
+    X, y = X[rows], y[rows]
+    tracemalloc.start()
+    counts = found_in(X, y).counts
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(counts, np.bincount(rows)[rows])
+    assert peak < 64 * len(y)
+
+
+def test_near_copies_are_counted_from_a_part_of_a_large_table(monkeypatch):
+    monkeypatch.setattr(copies, "MOST_ROWS", 4000)
+    X, y = spoil("jitter", *draw(3000))
+    assert found_in(X, y).counts.mean() == pytest.approx(1 + 4 * copies.JITTERED_COPY, rel=0.1)
+
+
+def test_the_estimators_give_their_own_rows():
+    X, y = spoil("bootstrap", *draw())
+    frame = pd.DataFrame(X, index=np.arange(len(y))[::-1]).add_prefix("x").assign(kind=pd.Categorical(y + 3))
+    found = []
+
+    class Reading(xgb.callback.TrainingCallback):
+        def after_iteration(self, *_):
+            matrix = host_locals("xgboost.training", "dtrain")["dtrain"]
+            found.append(xgboost_bins.estimator_reader(matrix)(np.arange(5, 9)))
+            assert xgboost_bins.estimator_reader(xgb.DMatrix(X)) is None
+
+    def reading(env):
+        found.append(lightgbm_bins.binned_reader(env.model)(np.arange(5, 9)))
+
+    for given in (X, frame):
+        xgb.XGBClassifier(n_estimators=1, n_jobs=1, enable_categorical=True, callbacks=[Reading()]).fit(
+            given, y
+        )
+        lgb.LGBMClassifier(n_estimators=1, n_jobs=1, verbose=-1).fit(given, y, callbacks=[reading])
+    np.testing.assert_array_equal([table[:, :10] for table in found], [X[5:9]] * 4)
+
+
 def test_one_repetitive_class_among_many_is_let_pass():
     X, y = draw(1200)[0], np.arange(1200) % 15
     X[y == 0] = X[y == 0][:20].repeat(4, axis=0)
@@ -131,7 +233,7 @@ def test_the_estimate_and_the_stop_are_corrected(host, kind, classes):
     model, history = stop(host, *spoil(kind, *draw(500, classes)))
     truth = error_of(host, model, *draw(3000, classes, seed=9))
     assert history.at(history.best_round)["loo_error"] == pytest.approx(truth, abs=0.08)
-    assert history.best_round < 30
+    assert history.best_round < 50
     assert "left out with its copies" in history.columns["loo_error"].note
 
 

@@ -68,9 +68,9 @@ def notice_copies(fit: Fit) -> None:
 
 def _draw(fit: Fit, share: float) -> Ints:
     """A share of this worker's rows in random order, without those of no weight."""
-    count = len(fit.labels)
+    count = len(fit.labels) if fit.weights is None else int(np.count_nonzero(fit.weights))
     rows = np.random.default_rng(0).choice(count, int(np.ceil(share * count)), replace=False)
-    return rows if fit.weights is None else rows[fit.weights[rows] > 0]
+    return rows if fit.weights is None else np.flatnonzero(fit.weights)[rows]
 
 
 def _near_copies(

@@ -16,7 +16,7 @@ COMMON_VALUE = 3
 """A gap counts if the values on both sides of it have this many rows."""
 LEAST_STRAYS = 6
 """Distinct values in the gaps, and as a multiple of the values that the untouched class has only once."""
-MOST_FEATURES = 16
+LEAST_ROWS, MOST_FEATURES = 40, 16
 NEARLY_LARGEST = 0.8
 
 
@@ -43,7 +43,7 @@ class Grid:
         own, gaps = levels[untouched], {}
         surplus = (levels.max(axis=0) - own) * (own * COMMON_VALUE < columns[untouched].shape[1])
         for feature in np.argsort(-surplus, kind="stable")[:MOST_FEATURES].tolist():
-            if surplus[feature] < LEAST_STRAYS:
+            if surplus[feature] < LEAST_STRAYS or counts[untouched] < LEAST_ROWS:
                 break
             values, times = np.unique(columns[untouched][feature], return_counts=True)
             common = times >= COMMON_VALUE

@@ -20,7 +20,7 @@ LEAST_CLOSE_SHARE, LEAST_LEAD = 0.65, 0.38
 LEAST_AGREEMENT = 0.95
 TIGHT = 0.12
 """Jittered copies lie within this share of that distance. Interpolated ones spread well past it."""
-QUERIES_A_CLASS, LEAST_QUERIES = 200, 30
+QUERIES_A_CLASS = 200
 SCREEN_QUERIES, SCREEN_LENIENCE = 32, 0.75
 
 
@@ -47,12 +47,14 @@ def find_near_copies(distinct: Sketch, classes: int, share: float, level: bool) 
     the data, whose classes may be `level` in size.
     """
     copies, loose = np.ones(classes, np.float32), False
-    ranks = [rank for rank in REFERENCE_RANKS if 2 * rank + 1 < len(distinct.labels)]
     tried = {}
     for label in range(classes):
         # In the order of their hashes, which is random, and the same however the rows are sharded.
-        queries = np.flatnonzero(distinct.labels == label)[: round(QUERIES_A_CLASS / share)]
-        if len(queries) >= LEAST_QUERIES and ranks and (distinct.fine or level):
+        members = np.flatnonzero(distinct.labels == label)
+        queries = members[: round(QUERIES_A_CLASS / share)]
+        # A small class that stands apart would look close against neighbours from other classes.
+        ranks = [r for r in REFERENCE_RANKS if 1.25 * r < len(members) and 2 * r + 1 < len(distinct.labels)]
+        if ranks and (distinct.fine or level):
             distances = _nearest(distinct, queries)
             by_rank = ((_close(distances, rank, share), rank) for rank in ranks)
             tried[label] = queries, distances, *max(by_rank, key=lambda c: c[0][:, 0].sum())
