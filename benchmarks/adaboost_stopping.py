@@ -1,26 +1,27 @@
 """Fit the constants of AdaBoost's leave-one-out estimate, and compare stopping rules.
 
     python benchmarks/adaboost_stopping.py fit       # on sets that `compare` never sees
-    python benchmarks/adaboost_stopping.py compare [--seeds N ...] [--fitting-sets]
+    python benchmarks/adaboost_stopping.py compare [--seeds N ...] [--fitting-sets] [--cache DIR]
 
 A stopped model is a prefix of the full one, so one long fit gives the test figures of every rule.
 """
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from datasets import FITTING, Rows, keel, measuring_sets, random_problem
+from joblib import Memory
 from scipy.optimize import least_squares
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from boostmargin.adaboost import AdaBoost, BoundEarlyStopping, MarginMonitor
 from boostmargin.adapters.adaboost import PATIENCE, AdaBoostReplay
-from boostmargin.adapters.noise import level_of
 from boostmargin.bounds.loo.links import Link
-from boostmargin.bounds.loo.voting import VotingPull, expected_errors
+from boostmargin.bounds.loo.sample import Sample
+from boostmargin.bounds.loo.voting import Ballot, Exponents, expected_errors, interval, with_guesses
 from boostmargin.engine.stopping import Patience
 
 ROUNDS = 500
@@ -62,95 +63,120 @@ def stopped_at(curve: np.ndarray, patience: int) -> int:
 
 
 class Replay:
-    """One fit's logits, kept so that its pull can be worked out again under other constants."""
+    """One fit's votes, kept so that its pull can be worked out again under other constants."""
 
     def __init__(self, train: Rows, test: Rows) -> None:
         model = AdaBoost(ROUNDS).fit(*train)
         adapter = AdaBoostReplay(model, *train, None)
-        fit = adapter.describe()
-        noise_level = level_of(fit)
-        self.fit = replace(fit, noise_level=lambda: noise_level)
-        self.logits = [round.scores.copy() for round in iter(adapter.read, None)]
-        self.link = Link(fit.labels, fit.outputs, softmax=True)
+        self.fit = fit = adapter.describe()
+        logits = np.array([round.scores.astype(np.float32) for round in iter(adapter.read, None)])
+        self.votes = Ballot(fit, Sample.draw(fit)).count(adapter.trees(0, len(logits)), logits)
+        self.odds = np.expm1(Link(fit.labels, fit.outputs, softmax=True).losses_and_margins(logits)[0])
         self.test_loss, self.test_error = curves(model, *test)
 
-    def states(self, shares: np.ndarray, rounds: np.ndarray) -> Iterator[tuple[float, tuple]]:
-        """At each of `rounds`, the estimated loss and the arguments of `expected_errors`."""
-        pull = VotingPull(self.fit, *shares)
-        for number, logits in enumerate(self.logits, 1):
-            pull.add_round(logits)
-            if number in rounds:
-                (losses,), (margins,) = self.link.losses_and_margins(logits[None])
-                loss = np.log1p(np.expm1(losses.astype(float)) * np.exp(pull.by_row)).mean()
-                yield loss, (margins, pull.by_row.copy(), pull.variance, self.fit.classes)
+    def losses(self, kappa: np.ndarray, rounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At each of `rounds`, the estimated loss and the rows' pulls."""
+        pulls = (kappa * (np.arange(len(kappa)) < rounds[:, None])).astype(np.float32) @ self.votes.says
+        return np.log1p(self.odds[rounds - 1] * np.exp(np.minimum(pulls, 40))).mean(axis=1), pulls
 
-    def loss_misses(self, shares: np.ndarray) -> np.ndarray:
+    def loss_misses(self, exponents: Exponents) -> np.ndarray:
         """Against the test loss: in shape above all, and up to a little past its minimum."""
-        estimates = np.array([loss for loss, _ in self.states(shares, FITTED_ROUNDS)])
-        rounds = FITTED_ROUNDS[: len(estimates)]
+        rounds = FITTED_ROUNDS[: FITTED_ROUNDS.searchsorted(len(self.odds), "right")]
+        estimates, _ = self.losses(self.votes.kappa(exponents), rounds)
         miss = np.log((estimates + 0.05) / (self.test_loss[rounds - 1] + 0.05))
         # Most of an early miss is the luck of the split, which no constant should explain.
         miss -= 0.7 * miss[:8].mean()
         return miss * np.where(rounds <= max(20, 4 * self.test_loss.argmin()), 1, 0.3)
 
-    def error_misses(self, shares: np.ndarray, stretches: np.ndarray) -> np.ndarray:
-        """Against the test error, where a stopper ends up and at the last round: (2, stretches)."""
-        losses, states = zip(*self.states(shares, np.arange(1, ROUNDS + 1)), strict=True)
-        best = stopped_at(np.array(losses), PATIENCE) - 1
-        estimates = [[expected_errors(*states[at], k).mean() for k in stretches] for at in (best, -1)]
-        return np.array(estimates) - self.test_error[[best, -1], None]
+    def errors(self, exponents: Exponents, stretches: np.ndarray) -> Iterator[list[float]]:
+        """At the stop and at the end: the rows, the training and test errors, and each stretch's estimate."""
+        kappa, rows, classes = self.votes.kappa(exponents), self.fit.rows, self.fit.classes
+        losses, pulls = self.losses(kappa, np.arange(1, len(kappa) + 1))
+        for at in (stopped_at(losses, PATIENCE) - 1, len(kappa) - 1):
+            margins, variance = self.votes.margins[at], (kappa * self.votes.variance)[: at + 1].sum()
+            plain = np.array(
+                [expected_errors(margins, pulls[at], variance, classes, k).mean() for k in stretches]
+            )
+            yield [rows, np.mean(margins <= 0), self.test_error[at], *with_guesses(plain, rows, classes)]
 
 
-def fit_constants(seed: int) -> None:
-    replays = [Replay(*split(*rows, seed)) for _, _, rows in fitting_sets(seed)]
-    shares = least_squares(
-        lambda shares: np.concatenate([replay.loss_misses(shares) for replay in replays]),
-        [0.3, 0.4], bounds=(0, 1), diff_step=0.01, loss="soft_l1", f_scale=0.05, xtol=0.02,
+def fit_constants(seeds: list[int]) -> None:
+    replays = [Replay(*split(*rows, seed)) for seed in seeds for _, _, rows in fitting_sets(seed)]
+    found = least_squares(
+        lambda values: np.concatenate([replay.loss_misses(values) for replay in replays]),
+        [1, 1, -0.1, 0.5, -0.5, -0.1], diff_step=0.003, loss="soft_l1", f_scale=0.05, xtol=0.005,
     ).x  # fmt: skip
-    stretches = np.arange(1, 2.5, 0.1)
-    misses = np.mean([abs(replay.error_misses(shares, stretches)) for replay in replays], axis=(0, 1))
-    print("SEARCH_SHARE = {:.2f}\nREPEAT_SHARE = {:.2f}".format(*shares))
-    print(f"ERROR_STRETCH = {stretches[misses.argmin()]:.1f}")
+    exponents, stretches = Exponents(*found.round(2).tolist()), np.arange(1, 2.5, 0.1)
+    rows, train, test, *estimates = np.transpose(
+        [row for r in replays for row in r.errors(exponents, stretches)]
+    )
+    best = np.abs(estimates - test).mean(axis=1).argmin()
+
+    def interval_score(variances: tuple[float, float]) -> float:
+        """The width plus 20 times any miss, which an honest 90% interval minimises."""
+        low, high = interval(estimates[best], train, rows, variances)
+        return np.mean(high - low + 20 * (np.maximum(low - test, 0) + np.maximum(test - high, 0)))
+
+    variances = min(product(np.arange(1, 6, 0.1), np.arange(0, 0.2, 0.005)), key=interval_score)
+    print(f"EXPONENTS = {exponents}\nERROR_STRETCH = {stretches[best]:.1f}")
+    print("SAMPLING_VARIANCE, METHOD_VARIANCE = {:.1f}, {:.3f}".format(*variances))
 
 
-def choices(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[AdaBoost, dict[str, tuple[int, float]]]:
-    """The full model, and for each rule its round and its estimate of the test error."""
+def cross_validate(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     folds = StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y)
-    cv = np.mean([curves(AdaBoost(ROUNDS).fit(X[a], y[a]), X[b], y[b]) for a, b in folds], axis=0)
+    return np.mean([curves(AdaBoost(ROUNDS).fit(X[a], y[a]), X[b], y[b]) for a, b in folds], axis=0)
+
+
+def choices(X: np.ndarray, y: np.ndarray, cv: np.ndarray) -> tuple[AdaBoost, dict[str, tuple[int, ...]]]:
+    """The full model, and for each rule its round and its estimate of the test error, with an interval."""
     monitor, stop = MarginMonitor(track=["loo", "gamma"], report=None), BoundEarlyStopping(report=None)
     model = AdaBoost(ROUNDS).fit(X, y, callbacks=[monitor])
     AdaBoost(ROUNDS).fit(X, y, callbacks=[stop])
-    history, nothing = monitor.history, np.full(ROUNDS, np.nan)
-    estimate = history["loo_error"]
+    history, nothing = monitor.history, np.full((3, ROUNDS), np.nan)
+    estimate = np.array([history.values.get(f"loo_error{end}", nothing[0]) for end in ("", "_low", "_high")])
+    folds = np.vstack([cv[1], nothing[1:]])
     rules = {
-        "CV on loss": (cv[0].argmin() + 1, cv[1]),
-        "CV on error": (cv[1].argmin() + 1, cv[1]),
+        "CV on loss": (cv[0].argmin() + 1, folds),
+        "CV on error": (cv[1].argmin() + 1, folds),
         "default": (stop.history.best_round, estimate),
         **{f"loo, patience {k}": (stopped_at(history["loo_loss"], k), estimate) for k in (5, 10, 100)},
-        "loo_error": (stopped_at(estimate, 100), estimate),
+        "loo_error": (stopped_at(estimate[0], 100), estimate),
         **{
             f"γ = {g}": (stopped_at(history[f"gamma_bound_{g}"], 100), nothing) for g in ("1", "0.8", "0.667")
         },
-        "never stop": (len(estimate), estimate),
+        "never stop": (len(history), estimate),
     }
-    return model, {rule: (number, errors[number - 1]) for rule, (number, errors) in rules.items()}
+    return model, {rule: (number, *errors[:, number - 1]) for rule, (number, errors) in rules.items()}
 
 
-def compare(seeds: list[int], on_fitting_sets: bool) -> None:
+def compare(seeds: list[int], on_fitting_sets: bool, cache: Memory) -> None:
     records = []
     sets = fitting_sets if on_fitting_sets else measuring_sets
     problems = ((seed, *found) for seed in seeds for found in sets(seed))
     for seed, group, name, rows in problems:
         train, test = split(*rows, seed)
-        model, chosen = choices(*train, seed)
+        model, chosen = choices(*train, cache.cache(cross_validate)(*train, seed))
         loss, error = curves(model, *test)
         base = chosen["CV on loss"][0] - 1
-        for rule, (number, estimate) in chosen.items():
+        for rule, (number, estimate, low, high) in chosen.items():
             ratio = (loss[number - 1] + LOSS_FLOOR) / (loss[base] + LOSS_FLOOR)
             errors = 100 * np.array([error[number - 1], error[base], estimate])
-            records.append((group, name, rule, number, ratio, *errors))
+            covered = np.nan if np.isnan(low) else float(low <= error[number - 1] <= high)
+            records.append((group, name, rule, number, ratio, *errors, covered, 100 * (high - low)))
     runs = pd.DataFrame(
-        records, columns=["group", "set", "rule", "round", "loss", "error", "cv_error", "estimate"]
+        records,
+        columns=[
+            "group",
+            "set",
+            "rule",
+            "round",
+            "loss",
+            "error",
+            "cv_error",
+            "estimate",
+            "covered",
+            "width",
+        ],
     )
     print(runs[runs.rule == "default"].drop(columns="rule").round(3).to_string(index=False), end="\n\n")
     runs = runs.assign(excess=runs.error - runs.cv_error, miss=abs(runs.estimate - runs.error))
@@ -159,6 +185,8 @@ def compare(seeds: list[int], on_fitting_sets: bool) -> None:
         worst=("loss", "max"),
         excess_error=("excess", "mean"),
         miss=("miss", "mean"),
+        covered=("covered", "mean"),
+        width=("width", "mean"),
         median_round=("round", "median"),
     )
     print(table.sort_index(level=0, sort_remaining=False).round(3).to_string())
@@ -167,10 +195,11 @@ def compare(seeds: list[int], on_fitting_sets: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("task", choices=["fit", "compare"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[4, 5])
     parser.add_argument("--fitting-sets", action="store_true", help="compare on the sets that `fit` uses")
+    parser.add_argument("--cache", help="a folder that keeps cross-validation's results between runs")
     arguments = parser.parse_args()
     if arguments.task == "fit":
-        fit_constants(seed=0)
+        fit_constants(seeds=[0, 3])
     else:
-        compare(arguments.seeds, arguments.fitting_sets)
+        compare(arguments.seeds, arguments.fitting_sets, Memory(arguments.cache, verbose=0))

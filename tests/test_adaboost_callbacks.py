@@ -9,6 +9,8 @@ import pytest
 from boostmargin import analyze
 from boostmargin.adaboost import AdaBoost, BoundEarlyStopping, MarginMonitor
 from boostmargin.adapters.adaboost import AdaBoostReplay
+from boostmargin.bounds.loo.sample import Sample
+from boostmargin.bounds.loo.voting import Ballot
 from boostmargin.engine.history import Outcome
 from boostmargin.engine.margins import SKETCH_LEVELS
 
@@ -213,3 +215,22 @@ def test_separable_rows_never_earn_an_estimate_of_zero():
     test_error = 1 - model.score(X[60:], y[60:])
     assert history["train_error"][-1] == 0
     assert test_error / 2 < history["loo_error"][-1] < 3 * test_error
+
+
+@pytest.mark.parametrize(("rows", "least"), [(2, 0.5), (4, 0.3), (20, 0.1), (200, 0.01)])
+def test_a_lone_row_set_apart_is_not_taken_for_a_perfect_model(rows, least):
+    history = watched(np.arange(rows)[:, None], np.arange(rows) == 0, track="loo")[1]
+    assert history["train_error"][-1] == 0
+    assert history["loo_error_low"][-1] < least <= history["loo_error"][-1] < history["loo_error_high"][-1]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_votes_alone_give_back_the_boosting_weights(n_classes):
+    X, y = problem(300, n_classes)
+    weights, seen = np.random.default_rng(0).uniform(0.5, 2, 300), []
+    model = AdaBoost(30).fit(X, y, weights, callbacks=[lambda _, step: seen.append(step.weights)])
+    adapter = AdaBoostReplay(model, X, y, weights)
+    fit = adapter.describe()
+    logits = np.array([round.scores.astype(np.float32) for round in iter(adapter.read, None)])
+    votes = Ballot(fit, Sample.draw(fit)).count(adapter.trees(0, 30), logits)
+    np.testing.assert_allclose(votes.says * (1 - 1 / n_classes), seen, rtol=1e-4)
