@@ -1,4 +1,4 @@
-"""Coarse features of a matrix that cannot be sliced, read by predicting with trees built for the purpose."""
+"""The features of a matrix that cannot be sliced: from its estimator, or by trees built for the purpose."""
 
 import json
 from collections.abc import Callable

@@ -43,15 +43,14 @@ def notice_copies(fit: Fit) -> None:
     sketch = sketch_rows(fit, read, rows)
     repeats = Repeats(sketch, share, level)
     distinct = repeats.distinct()
-    nearly = near.are_suspect(distinct, share, level) or between.are_suspect(distinct, fit.class_counts)
-    if not nearly and not repeats.are_suspect(fit.class_counts):
-        return
     by_class, scored, rough = np.ones(fit.classes, np.float32), None, False
-    if nearly:
+    if near.are_suspect(distinct, share, level) or between.are_suspect(distinct, fit.class_counts):
         if share < (deeper := min(1, MOST_ROWS / fit.rows)):
             rows, share = _draw(fit, deeper), deeper
             sketch = sketch_rows(fit, read, rows)
         by_class, scored, rough = _near_copies(fit, rows, sketch, share, level)
+    if by_class.max() == 1 and not repeats.are_suspect(fit.class_counts):
+        return
     if share < 1:
         rows = _draw(fit, 1)
         sketch = sketch_rows(fit, read, rows, dimensions=0)

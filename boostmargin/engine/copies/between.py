@@ -24,16 +24,16 @@ class Search(NamedTuple):
     widest_bend: float
 
 
-STRICT = Search(near=5, far=32, chance=0.05, widest_bend=0.05)
-"""To tell whether a class has made-up rows. The bend, of 18 degrees, allows for binned features."""
+STRICT = Search(near=5, far=32, chance=0.05, widest_bend=0.15)
+"""To tell whether a class has made-up rows. The bend, of 32 degrees, allows for binned features."""
 THOROUGH = Search(near=12, far=128, chance=0.4, widest_bend=0.3)
 """To tell which they are. Few originals are lost even so, since they lie on the outside of the others."""
-SCREENS, TRIAL = ((24, 0.0), (100, 0.08)), (300, 0.2)
+SCREENS, TRIAL = ((40, 0.02), (100, 0.08)), (300, 0.19)
 """The rows tried in each class, and the share that must look made up, beyond an allowance for luck."""
 LEAST_ROWS, MOST_ROWS, MOST_DISTANCES = 30, 4000, 2**28
 LEAST_SCORED = 100
 ROUNDING_BEND = 1e-8
-NUDGE = 0.15
+NUDGE = 0.2
 _SIMPLE_RATIOS = np.array([1 / 3, 1 / 2, 2 / 3, 1, 3 / 2, 2, 3, 4, 5])
 _DISTANCES_AT_ONCE = 2**20
 
@@ -44,13 +44,13 @@ def are_suspect(sample: Sketch, counts: Ints) -> bool:
 
 def find_originals(distinct: Sketch, counts: Ints) -> dict[int, tuple[Ints, float]]:
     """For each class with made-up rows: original rows, maybe not all, and their share of it."""
-    suspects, found = _suspects(distinct, counts, *TRIAL), {}
+    suspects = _suspects(distinct, counts, *SCREENS[-1]) and _suspects(distinct, counts, *TRIAL)
     if not suspects:
         return {}
     controls = [c for c in _tried(distinct) if c in may_be_untouched(counts) and c not in suspects]
     straight = _straight(_bends(distinct, controls[0], TRIAL[0], THOROUGH), THOROUGH) if controls else 0
     order = np.argsort(distinct.made_up, kind="stable")
-    ordered = distinct.take(order)
+    ordered, found = distinct.take(order), {}
     for label in suspects:
         members = order[ordered.labels == label]
         unsure = max(1, int(np.count_nonzero(~distinct.made_up[members])))
@@ -85,7 +85,8 @@ def _tried(distinct: Sketch) -> list[int]:
 
 def _straight(control: Floats, search: Search) -> float:
     by_chance = float(np.sort(control)[int(search.chance * len(control))])
-    return max(ROUNDING_BEND, min(by_chance, search.widest_bend))
+    # A bend of 1 means that ties left no pair to try, which says nothing about chance.
+    return max(ROUNDING_BEND, min(by_chance, search.widest_bend) * (by_chance < 1))
 
 
 def _bends(distinct: Sketch, label: int, count: int, search: Search, nudge: float = 0) -> Floats:

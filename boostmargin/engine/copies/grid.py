@@ -17,6 +17,7 @@ COMMON_VALUE = 3
 LEAST_STRAYS = 6
 """Distinct values in the gaps, and as a multiple of the values that the untouched class has only once."""
 LEAST_ROWS, MOST_FEATURES = 40, 16
+"""A smaller class shows too little of its values, and a few features are enough to tell rows by."""
 NEARLY_LARGEST = 0.8
 
 

@@ -16,6 +16,8 @@ from boostmargin.engine.workers import Workers
 DIMENSIONS = 16
 CELLS_AT_ONCE = 2**20
 SURVEYED_A_CLASS = 400
+"""The rows that set the scale and the `Grid`."""
+_MIXER = 0x5851F42D4C957F2D
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Sketch:
 
     @property
     def keys(self) -> Ints:
-        """Equal for rows with equal features."""
-        return self.halves.view(np.int64)[:, 0]
+        """Equal for rows with equal features, and in an order that both halves make random."""
+        return self.halves.view(np.int64)[:, 0] * _MIXER
 
     def take(self, rows: Ints) -> "Sketch":
         arrays = ("labels", "halves", "points", "made_up")
