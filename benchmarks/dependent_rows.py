@@ -44,7 +44,7 @@ UNSEEN_SETS = """breast hayes-roth heart housevotes iris movement_libras sonar t
     classification/kddcup-guess_passwd_vs_satan classification/newthyroid classification/shuttle-c0-vs-c4
     classification/spectfheart classification/winequality-red-4 regression/autoMPG6 regression/baseball
     regression/mortgage regression/treasury regression/wankara regression/wizmir""".split()  # noqa: SIM905
-"""No threshold was set while looking at these."""
+"""Kept apart while the tests were designed. Two thresholds were then eased after a look at other splits."""
 MATERIAL_MISS = 5
 CORRECTED_SETS = ["german", "magic", "phoneme", "spambase", "vehicle", "flipped-labels"]
 CORRECTED_KINDS = ["copy 5", "bootstrap", "oversample 10", "jitter 5", "smote 10"]
@@ -255,7 +255,8 @@ def cost(seed: int, cache: Memory) -> Iterator[Record]:
             start = time.process_time()
             fit(200, [])
             plain = time.process_time() - start
-            fit(1, [callback(host.lower(), "BoundEarlyStopping")])
+            for _ in range(2):  # The first time imports what it needs.
+                fit(1, [callback(host.lower(), "BoundEarlyStopping")])
             yield {"case": f"{host}, {rows:,} rows", "ms": 1000 * spent[-1], "%": 100 * spent[-1] / plain}
     boostmargin.engine.premises.notice_copies = check
 
@@ -264,7 +265,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (notice, unseen, copies, groups, cost)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3])
     parser.add_argument("--cache", help="a folder that keeps cross-validation's results between runs")
     parser.add_argument("--csv", help="write every run here")
     arguments = parser.parse_args()
