@@ -7,20 +7,29 @@ from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from boostmargin.adapters import noise
+from boostmargin.bounds.loo import shadow
+from boostmargin.bounds.loo.charges import freshness
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.links import Link
 from boostmargin.bounds.loo.nodes import Branches
 from boostmargin.bounds.loo.ranks import Ranks
 from boostmargin.bounds.loo.sample import Sample
+from boostmargin.bounds.loo.steps import Steps
 from boostmargin.engine.fit import Fit, Need
 from boostmargin.engine.margins import SKETCH_LEVELS
 from boostmargin.engine.workers import Workers
 
 
-def spied(host, X, y, rounds=8):
+def spied(host, X, y, rounds=8, params=None):
     spy = Spy(frozenset({Need.TREES}))
-    model = host.train(X, y, rounds, [host.Monitor(track=[spy], report=None, every=rounds)])
+    model = host.train(X, y, rounds, [host.Monitor(track=[spy], report=None, every=rounds)], params)
     return model, spy
+
+
+def cells_of(spy):
+    start = np.broadcast_to(spy.fit.initial_scores, (spy.fit.outputs, spy.fit.rows))
+    scores = np.array([start, *(scores.T for scores in spy.scores.values())])
+    return Cells.match(spy.batches[0].trees, np.diff(scores, axis=0), relative=spy.fit.relative_scores)
 
 
 @pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
@@ -28,14 +37,52 @@ def spied(host, X, y, rounds=8):
 def test_rows_are_matched_to_the_leaves_that_the_host_puts_them_in(host, classes):
     X, y = make_rows(classes)
     model, spy = spied(host, X, y)
-    fit, trees = spy.fit, spy.batches[0].trees
-    start = np.broadcast_to(fit.initial_scores, (fit.outputs, len(y)))
-    scores = np.array([start, *(scores.T for scores in spy.scores.values())])
-    cells = Cells.match(trees, np.diff(scores, axis=0), relative=fit.relative_scores)
+    trees, cells = spy.batches[0].trees, cells_of(spy)
 
     leaves = model.predict(X if host is LGB else host.matrix(X, None), pred_leaf=True).T
     for first, found, true in zip(trees.first_leaf, cells.of_row.reshape(leaves.shape), leaves, strict=True):
         np.testing.assert_array_equal(found, cells.of_leaf[first + np.unique(true, return_inverse=True)[1]])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_shadow_boosts_random_signs_through_the_same_leaves(classes):
+    spy = spied(XGB, *make_rows(classes), params={"learning_rate": 0.3, "reg_lambda": 2})[1]
+    fit, cells, sample = spy.fit, cells_of(spy), Sample.draw(spy.fit)
+    hessians = np.random.default_rng(0).random(cells.of_row.shape, np.float32)
+    steps = Steps(spy.batches[0].trees, fit.settings)
+    remains = shadow.Shadow(fit, sample, noise_level=9).follow(steps, cells, hessians)
+
+    left = shadow.signs(fit, sample).reshape(fit.outputs, fit.rows, -1)
+    for cell in np.unique(cells.of_row):
+        round, output, rows = np.nonzero(cells.of_row == cell)
+        hessian = hessians[round, output, rows]
+        weighted = hessian[:, None] * left[output, rows]
+        np.testing.assert_allclose(remains.sums[:, cell], weighted.sum(axis=0), atol=1e-3)
+        assert remains.squares[cell] == pytest.approx(np.square(weighted).sum(), rel=1e-3)
+        assert remains.hessian[cell] == pytest.approx(hessian.sum(), rel=1e-4)
+        left[output, rows] -= (
+            (1 - np.exp(-9 * 0.3 * shadow.SPEED)) * weighted.sum(axis=0) / (hessian.sum() + 2)
+        )
+
+
+def test_the_shadows_signs_are_fair_and_unrelated():
+    fit = Fit("any", np.arange(5000) % 3, 3, np.zeros((3, 1)), np.zeros(3), 1)
+    signs = shadow.signs(fit, Sample.draw(fit)).reshape(3, 5000, -1).transpose(0, 2, 1).reshape(-1, 5000)
+    columns = np.vstack([np.ones(5000), (-1) ** np.arange(5000), signs, np.roll(signs, 1, axis=1)])
+    np.testing.assert_allclose(columns @ columns.T / 5000, np.eye(len(columns)), atol=0.055)
+
+
+@pytest.mark.parametrize(("features", "levels", "low", "high"), [(300, 1000, 0.7, 1.2), (2, 2, 0, 0.01)])
+def test_new_splits_are_fresh_and_recurring_ones_are_used_up(features, levels, low, high):
+    random = np.random.default_rng(0)
+    X, y = random.integers(levels, size=(2000, features)).astype(float), random.integers(2, size=2000)
+    spy = spied(XGB, X, y, 30, {"max_depth": 2, "learning_rate": 0.2})[1]
+    cells, steps = cells_of(spy), Steps(spy.batches[0].trees, spy.fit.settings)
+    follow = shadow.Shadow(spy.fit, Sample.draw(spy.fit), noise_level=10).follow
+    remains = follow(steps, cells, np.full(cells.of_row.shape, 0.25, np.float32))
+    hessian = steps.branches.below(steps.leaf_hessian)
+    fresh = freshness(steps.branches, cells, hessian[::-1] / hessian.sum(axis=0), remains)
+    assert low <= fresh[steps.branches.tree >= 15].mean() < high
 
 
 def test_sums_below_and_along_branches():

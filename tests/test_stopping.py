@@ -24,6 +24,9 @@ each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
         ([1, 2, 5, 4, 6, 7], Patience(2, min_rounds=3), 4, 6),
         ([1, 2], Patience(1, min_rounds=5), 2, None),
         ([4, 3, 2, 1, 2, 2, 2], Patience(1, share=0.5), 4, 6),
+        ([9, 2, 1.99, 1.98, 1.97, 1.96], Patience(2, least_gain=0.1), 4, 4),
+        ([9, 2, 1.85, 1.7, 1.6, 1.65, 1.7], Patience(2, least_gain=0.1), 5, 6),
+        ([2.01, 2, 1.99, 1.98, 1.97, 1.96], Patience(2, least_gain=0.1), 6, None),
     ],
 )
 def test_this_curve_stops_here(curve, rule, best, stops_at):

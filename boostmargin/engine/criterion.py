@@ -22,7 +22,7 @@ class Criterion:
     def __init__(self, bounds: Sequence[Bound], history: History, fit: Fit, options: Options) -> None:
         self._bound, self._history, self._every = bounds[0], history, options.every
         self._opening = fit.earlier_rounds + OPENING_ROUNDS
-        self.patience = patience_for(fit, options.patience, options.min_rounds)
+        self.patience = patience_for(fit, self._bound.criterion, options.patience, options.min_rounds)
         history.criterion = next((b.criterion for b in bounds if b.criterion in history.columns), None)
         self.check()
 

@@ -18,18 +18,15 @@ OUTPUTS, OUTPUT_BITS = 4, 24
 def estimator_reader(matrix: DMatrix) -> Callable[[Ints], Floats] | None:
     """The rows that the calling `XGBClassifier` made this matrix from, which are exact and quick to read."""
     call = host_locals("xgboost.sklearn", "train_dmatrix")
-    X: Any = call.get("X")
-    if (
-        not (isinstance(X, np.ndarray) or hasattr(X, "iloc"))
-        or call["train_dmatrix"].handle is not matrix.handle
-    ):
+    if not call or call["train_dmatrix"].handle is not matrix.handle:
         return None
-    missing, by_position = matrix.missing, getattr(X, "iloc", X)
+    from sklearn.utils import _safe_indexing, indexable
+
+    missing, (X,) = matrix.missing, indexable(call["X"])
 
     def read(rows: Ints) -> Floats:
-        return dense(
-            DMatrix(by_position[rows], missing=missing, nthread=1, enable_categorical=True).get_data()
-        )
+        part = DMatrix(_safe_indexing(X, rows), missing=missing, nthread=1, enable_categorical=True)
+        return dense(part.get_data())
 
     return read
 
@@ -43,8 +40,6 @@ def dense(stored: Any) -> Floats:
 
 def binned_reader(booster: Booster, matrix: DMatrix) -> Callable[[Ints], Floats]:
     """Read as many features as fit, those with the most bins first. Each gets a tree that finds its level."""
-    if exact := estimator_reader(matrix):
-        return exact
     starts, cuts = matrix.get_quantile_cut()
     starts = starts.astype(np.intp)
     bins = np.maximum(np.diff(starts) - 1, 1)

@@ -10,7 +10,7 @@ from xgboost import Booster, DMatrix, QuantileDMatrix, __version__
 
 from boostmargin.adapters.base import OFFSETS, not_a_classifier, unknown_loss
 from boostmargin.adapters.noise import noise_from_bins, noise_from_features
-from boostmargin.adapters.xgboost.bins import binned_reader, evenly_spaced
+from boostmargin.adapters.xgboost.bins import binned_reader, dense, estimator_reader, evenly_spaced
 from boostmargin.arrays import Floats, Ints
 from boostmargin.engine.fit import Fit, Loss, Need, Settings
 from boostmargin.engine.labels import class_codes
@@ -83,7 +83,7 @@ def describe(booster: Booster, matrix: DMatrix, workers: Workers, custom_objecti
         fit.initial_scores = offsets.reshape(len(labels), outputs).T
         fit.lack(OFFSETS, Need.MARGINS, Need.HOLDOUT)
     if Need.TREES not in fit.lacks:
-        describe_features(fit, matrix)
+        _describe_features(fit, matrix)
         if fit.initial_scores.shape[1] == 1:  # Offsets would be added to what the reader predicts.
             fit.binned_features = partial(binned_reader, booster, weakref.proxy(matrix))
     return fit
@@ -98,7 +98,7 @@ def require_cut_at_zero(model: object) -> None:
         )
 
 
-def describe_features(fit: Fit, matrix: DMatrix) -> None:
+def _describe_features(fit: Fit, matrix: DMatrix) -> None:
     # Weakly, so that an interrupted fit does not keep the training data alive.
     source = weakref.proxy(matrix)
     categorical = [j for j, kind in enumerate(matrix.feature_types or ()) if kind == "c"]
@@ -108,8 +108,10 @@ def describe_features(fit: Fit, matrix: DMatrix) -> None:
         fit.vocabularies = tuple(bins[categorical].tolist())
     if type(matrix) is DMatrix and _can_slice(matrix):
         fit.features = lambda rows: raw_features(source, rows)
+    elif exact := estimator_reader(matrix):
+        fit.features = exact
     elif type(matrix) is QuantileDMatrix and fit.rows <= READABLE_QUANTILE_ROWS:
-        fit.features = lambda rows: evenly_spaced(_dense(source.get_data()[rows]), source)
+        fit.features = lambda rows: evenly_spaced(dense(source.get_data()[rows]), source)
     if type(matrix) is not DMatrix:
         fit.lack("a quantile matrix keeps only binned features. Pass data=(X, y).", Need.RAW_FEATURES)
 
@@ -133,7 +135,7 @@ def _pooled_features(fit: Fit, rows: Ints) -> Floats:
 
 
 def raw_features(matrix: DMatrix, rows: Ints) -> Floats:
-    return _dense(matrix.slice(rows).get_data())
+    return dense(matrix.slice(rows).get_data())
 
 
 def _can_slice(matrix: DMatrix) -> bool:
@@ -143,13 +145,6 @@ def _can_slice(matrix: DMatrix) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _dense(stored: Any) -> Floats:
-    """To XGBoost an entry that is not stored is missing, not zero."""
-    dense = np.full(stored.shape, np.nan, np.float32)
-    dense[np.arange(len(dense)).repeat(np.diff(stored.indptr)), stored.indices] = stored.data
-    return dense
 
 
 def _intercept(base_score: str, objective: str, outputs: int) -> Floats:

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xgboost import Booster, DMatrix, QuantileDMatrix, train
+from xgboost import Booster, DMatrix, train
 
 from boostmargin.adapters.base import check_columns, not_a_classifier
-from boostmargin.adapters.noise import level_of
 from boostmargin.adapters.replay import Replay
 from boostmargin.adapters.tally import Tally
-from boostmargin.adapters.xgboost.describe import LOSSES, describe, describe_features, require_cut_at_zero
+from boostmargin.adapters.xgboost.describe import LOSSES, describe, require_cut_at_zero
 from boostmargin.adapters.xgboost.scores import RawScores
 from boostmargin.adapters.xgboost.trees import has_dropout, read_trees
 from boostmargin.engine.batch import Round
@@ -40,8 +39,6 @@ class XGBoostReplay(Replay):
         require_cut_at_zero(model)
         self._missing = getattr(model, "missing", np.nan)
         self._custom_objective = callable(getattr(model, "objective", None))
-        # The wrapper trains on binned rows, so those are what a live fit measures the noise level on.
-        self._to_bin = X if getattr(model, "tree_method", "exact") in (None, "auto", "hist") else None
         self._learner = _learner(self._booster)
         self._threads = int(self._learner["generic_param"]["nthread"])
         classes = max(2, int(self._learner["learner_model_param"]["num_class"]))
@@ -68,8 +65,6 @@ class XGBoostReplay(Replay):
             # A file keeps the weights that dropout gave the trees, but not the rate.
             fit.rewrites_trees = has_dropout(self._booster)
             self.trees_at_once //= int(self._tree_config["gbtree_model_param"]["num_parallel_tree"])
-            if self._to_bin is not None:
-                fit.noise_level = self._binned_noise_level
         return fit
 
     def recognises_rows(self) -> bool:
@@ -113,20 +108,6 @@ class XGBoostReplay(Replay):
     @property
     def _tree_config(self) -> Any:
         return _tree_config(self._learner)
-
-    def _binned_noise_level(self) -> float:
-        binned = QuantileDMatrix(
-            self._to_bin,
-            weight=self.weights,
-            missing=self._missing,
-            feature_types=self.X.feature_types,
-            enable_categorical=True,
-            max_bin=int(self._tree_config["tree_train_param"]["max_bin"]),
-            nthread=self._threads,
-        )
-        as_trained = replace(self.fit, features=None, lacks={})
-        describe_features(as_trained, binned)
-        return level_of(as_trained)
 
     def _has_default_settings(self) -> bool:
         reloaded = Booster({"nthread": self._threads}, model_file=self._booster[:1].save_raw())

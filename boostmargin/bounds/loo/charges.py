@@ -6,11 +6,15 @@ import numpy as np
 
 from boostmargin.arrays import Bools, Floats
 from boostmargin.bounds.loo.constants import Terms
+from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.nodes import Branches
+from boostmargin.bounds.loo.repeats import Repeats
+from boostmargin.bounds.loo.sample import Sample
+from boostmargin.bounds.loo.shadow import Remains
+from boostmargin.bounds.loo.steps import TINY, Steps
 from boostmargin.engine.fit import Fit
 from boostmargin.engine.trees import Trees
 
-TINY = 1e-12
 TYPICAL_NOISE, TYPICAL_ROWS, TYPICAL_NODE_ROWS = 8, 2000, 500
 """Where the terms in these quantities are zero."""
 CLEAR_OF_NOISE = 1.5
@@ -18,13 +22,9 @@ CLEAR_OF_NOISE = 1.5
 FAINT_SIGNAL = 0.1
 """Until about this share of all gains is clear of the noise, the fit may have found nothing."""
 OLDEST = 2.8
-"""Discounts stop growing at this age, learning rates that sum to 15, or a long fit would never stop."""
-MANY_ROWS = 30_000
-"""The most that the constants are fitted on. More rows hold more noise to fit, so discounts stop sooner."""
+"""A best-first tree's surcharge stops growing at this age, learning rates that sum to 15."""
 GOSS_SHARE = 0.45
 """Roughly the share of the squared residuals in the rows that GOSS samples."""
-_SLOT_BITS = 18
-_MIXER = np.uint32(2654435761)
 
 
 @dataclass(frozen=True)
@@ -37,126 +37,107 @@ class Charges:
     terms: Floats
     """Shape (terms, splits), in the order of `Terms`."""
 
+    def per_branch(self, exponents: Terms[float]) -> Floats:
+        charged: Floats = self.plain * np.exp(np.array(exponents, np.float32) @ self.terms)
+        return charged
+
     def per_leaf(self, exponents: Terms[float]) -> Floats:
         """A leaf's pull per unit of residual."""
-        return self.branches.along(self.plain * np.exp(np.array(exponents, np.float32) @ self.terms))
+        return self.branches.along(self.per_branch(exponents))
 
 
 class Ledger:
     """Prices the trees of one fit in order, remembering what the earlier ones found."""
 
-    def __init__(self, fit: Fit, noise_level: float) -> None:
-        self._settings, self._outputs, self._noise = fit.settings, fit.outputs, max(noise_level, 1.0)
-        self._rows, self._oldest = fit.rows, OLDEST * min(1, (MANY_ROWS / fit.rows) ** 0.25)
+    def __init__(self, fit: Fit, sample: Sample, noise_level: float) -> None:
+        self._settings, self._outputs, self._noise = fit.settings, fit.outputs, noise_level
+        counted = sample.stands_for > 0
+        seen, self._rows = fit.workers.total([counted.sum(), (counted / sample.copies).sum()])
+        # A row with copies is seldom wholly out of the bag.
+        self._bagged = fit.settings.row_fraction ** np.sqrt(self._rows / seen)
+        self._coverage = sample.coverage
         # Choosing a subset of C levels finds about 2C/π in pure noise, far more than a threshold does.
         self._subset_noise = np.zeros(fit.feature_count)
         self._subset_noise[list(fit.categories)] = np.array(list(fit.categories.values())) * (2 / np.pi)
-        # A hashed table, so that memory does not grow with the rounds.
-        self._repeats = np.zeros(2**_SLOT_BITS, np.float32)
-        self._totals = np.array([[0.0], [0.0], [TINY]])
+        self._repeats, self._totals = Repeats(fit.outputs), np.array([[0.0], [0.0], [TINY]])
 
-    def price(self, trees: Trees, spread: Floats, weight: Floats) -> Charges:
-        """`spread` is each leaf's Σg² / Σh, and `weight` the typical row weight in each tree."""
-        settings, branches = self._settings, Branches(trees)
-        # In logits, whatever the host's sigmoid.
-        l2, leaf_hessian = settings.l2 / settings.sigmoid**2, trees.hessian / settings.sigmoid**2 + TINY
-        moved = trees.value * settings.sigmoid * (leaf_hessian + l2)
-        rates = self._rates(trees, branches, moved, leaf_hessian, l2)
+    def price(
+        self, steps: Steps, cells: Cells, spread: Floats, remains: Remains | None, company: Floats
+    ) -> Charges:
+        """`spread` is each leaf's Σg² / Σh. There are no `remains` for trees grown before the watch.
 
-        hessian, variance = branches.below(leaf_hessian), branches.below(spread * leaf_hessian)
-        step, total = branches.below(moved / rates.repeat(trees.size)) / hessian, hessian[0] + hessian[1]
+        `company` is, for each tree, how many rows' worth of residual is left out with a row.
+        """
+        settings, trees, branches, l2 = self._settings, steps.trees, steps.branches, steps.l2
+        hessian, variance = branches.below(steps.leaf_hessian), branches.below(spread * steps.leaf_hessian)
+        step, total = branches.below(steps.leaf_residual) / hessian, hessian[0] + hessian[1]
         other = hessian[::-1] / total
         # A split's statistic is its gain over the gain that it would have, on average, with random signs.
         gain = np.square(step[0] - step[1]) * hessian[0] * other[0]
-        by_chance = (other * variance / hessian).sum(axis=0)
-        sampling = self._goss_variance(trees)[branches.tree]
-        statistic = gain / (by_chance * sampling)
+        unsampled = (other * variance / hessian).sum(axis=0)
+        by_chance = unsampled * self._goss_variance(trees)[branches.tree]
+        statistic = gain / by_chance
         subsets = trees.splits.categorical * self._subset_noise[trees.splits.feature]
         noise = np.maximum(self._noise, np.minimum(subsets, statistic))
         strength = np.log(statistic / noise + 1e-3)
         signal = strength.clip(0, 1)
+        # Without a shadow, the only sign that noise is used up is a statistic below the noise level.
+        fresh = np.log(freshness(branches, cells, other, remains) + 0.02) if remains else strength.clip(-3, 0)
+        # The shadow's rows are independent, so it overstates what is used up where the real ones are not.
+        fresh /= company[branches.tree]
 
-        # A strong L2 penalty slows a fit as a small learning rate does.
-        tree_hessian = _by_tree(trees, leaf_hessian)
-        unshrunk = tree_hessian / (tree_hessian + l2 * trees.size)
-        age, signal_share = self._progress(
-            branches, rates * unshrunk, gain, gain - CLEAR_OF_NOISE * noise * by_chance * sampling
-        )
-        # Smoothing lets a categorical split fit its levels' noise only slowly, so that it stays fresh.
-        smoothed = trees.splits.categorical & settings.best_first
-        age[smoothed] = 0
-        # Without it, the levels' effects are soon used up, and later subsets find only new noise.
+        age, signal_share = self._progress(steps, gain, gain - CLEAR_OF_NOISE * noise * by_chance)
+        no_signal_yet = np.exp(-signal_share / FAINT_SIGNAL)
+        repeats, recurring = self._repeats.count(steps)
+        node_rows = self._rows * total / steps.tree_hessian[branches.tree]
         searched_subsets = np.zeros(len(total), bool)
         searched_subsets[[index for index, codes in trees.splits.levels.items() if len(codes) > 1]] = True
-        no_signal_yet = np.exp(-signal_share / FAINT_SIGNAL)
-        signal_age = np.minimum(age * (1 - no_signal_yet), self._oldest)
-        split_spread = (variance[0] + variance[1]) / total
-        fitted = np.log(split_spread * settings.hessian_factor / weight[branches.tree]).clip(-3, 0)
-        relative_noise = float(np.log(self._noise / TYPICAL_NOISE))
-        node_rows = self._rows * total / tree_hessian[branches.tree]
         named = Terms[Floats | Bools | float](
             base=1,
-            noise=relative_noise,
+            noise=float(np.log(self._noise / TYPICAL_NOISE)),
             strength=strength,
+            fresh=fresh,
+            fresh_size=fresh * np.log(np.maximum(node_rows, 10) / TYPICAL_NODE_ROWS),
             signal=signal,
-            repeated_signal=signal * np.log1p(5 * self._count_repeats(trees, branches, rates)),
+            repeated_signal=signal * np.log1p(5 * repeats),
             no_signal_yet=no_signal_yet,
-            old_age=signal_age**2,
-            noise_age=age * relative_noise,
-            root_age=age * (branches.above < 0),
-            size_age=signal_age * np.log(np.maximum(node_rows, 10) / TYPICAL_NODE_ROWS),
-            fitted=fitted,
-            fitted_strength=fitted * strength,
-            lopsided=np.log((split_spread / by_chance).clip(0.02, 50)),
-            shrinkage=np.log1p(l2 / total),
-            rows=np.log(self._rows / TYPICAL_ROWS),
-            bagging=np.log(settings.row_fraction),
-            multiclass=self._outputs > 1,
-            best_first_age=signal_age * settings.best_first,
-            subset=smoothed + searched_subsets * age,
+            absolute_hessian=no_signal_yet * settings.absolute_hessian,
+            lopsided=np.log(((variance[0] + variance[1]) / total / unsampled).clip(0.02, 50)),
+            recurring=recurring,
+            age=age,
+            best_first_age=np.minimum(age * (1 - no_signal_yet), OLDEST) * settings.best_first,
+            rows=np.log(self._rows / self._coverage / TYPICAL_ROWS),
+            bagging=np.log(self._bagged),
+            subset=searched_subsets,
         )
         terms = np.empty((len(named), len(total)), np.float32)
         for row, term in zip(terms, named, strict=True):
             row[:] = term
-        scale = rates[branches.tree] * noise * (settings.row_fraction / self._noise)
+        scale = steps.rates[branches.tree] * noise * (self._bagged / self._noise)
         return Charges(branches, scale * other / (hessian + l2), terms)
-
-    def _rates(self, trees: Trees, branches: Branches, moved: Floats, hessian: Floats, l2: float) -> Floats:
-        """Each tree's learning rate, from its leaves against its gains, so that schedules need no telling."""
-        of_leaves = _by_tree(trees, moved**2 / (hessian + l2))
-        shrunk_gain = of_leaves - _by_tree(trees, moved) ** 2 / (_by_tree(trees, hessian) + l2)
-        gain = np.bincount(branches.tree, trees.splits.gain, len(trees))
-        squares = np.full(len(trees), self._settings.learning_rate**2 + TINY)
-        np.divide(shrunk_gain, gain, out=squares, where=(gain > 0) & (shrunk_gain > 0.01 * of_leaves))
-        return np.sqrt(squares)
 
     def _goss_variance(self, trees: Trees) -> Floats:
         """By how much GOSS's reweighting multiplies the variance of each tree's sums."""
         sampled = (trees.round - 1) * self._settings.learning_rate >= 1
         return np.where(sampled, 1 + GOSS_SHARE * (self._settings.goss_weight - 1), 1)
 
-    def _progress(
-        self, branches: Branches, rates: Floats, gain: Floats, clear: Floats
-    ) -> tuple[Floats, Floats]:
+    def _progress(self, steps: Steps, gain: Floats, clear: Floats) -> tuple[Floats, Floats]:
         """For each split, the log of the learning rates before it, and the share of gains clear of noise."""
-        steps = [np.bincount(branches.tree, part, len(rates)) for part in (np.maximum(clear, 0), gain)]
-        totals = np.concatenate([self._totals, [rates / self._outputs, *steps]], axis=1).cumsum(axis=1)
+        tree, trees = steps.branches.tree, steps.trees
+        # A strong L2 penalty slows a fit as a small learning rate does.
+        rates = steps.rates / (1 + steps.l2 * trees.size / steps.tree_hessian)
+        gains = [np.bincount(tree, part, len(trees)) for part in (np.maximum(clear, 0), gain)]
+        totals = np.concatenate([self._totals, [rates / self._outputs, *gains]], axis=1).cumsum(axis=1)
         self._totals = totals[:, -1:]
-        return np.log1p(totals[0, :-1])[branches.tree], (totals[1, 1:] / totals[2, 1:])[branches.tree]
-
-    def _count_repeats(self, trees: Trees, branches: Branches, rates: Floats) -> Floats:
-        """For each split, the learning rates of the earlier rounds that made the same cut, summed."""
-        splits = trees.splits
-        cut = np.where(splits.categorical, 0, splits.threshold).clip(-1e38, 1e38).astype(np.float32)
-        place = (splits.feature * self._outputs + trees.output[branches.tree]).astype(np.uint32)
-        slots = ((cut.view(np.uint32) ^ place * _MIXER) * _MIXER >> 32 - _SLOT_BITS).astype(np.intp)
-        repeats, rate = np.empty(len(slots)), rates[branches.tree].astype(np.float32)
-        firsts = trees.first_split[:: self._outputs].tolist()
-        for part in map(slice, firsts, [*firsts[1:], len(slots)]):
-            repeats[part] = self._repeats[slots[part]]
-            np.add.at(self._repeats, slots[part], rate[part])
-        return repeats
+        return np.log1p(totals[0, :-1])[tree], (totals[1, 1:] / totals[2, 1:])[tree]
 
 
-def _by_tree(trees: Trees, per_leaf: Floats) -> Floats:
-    return np.add.reduceat(per_leaf, trees.first_leaf)
+def freshness(branches: Branches, cells: Cells, other: Floats, remains: Remains) -> Floats:
+    """Each split's statistic on the shadow's remains: about 1 if it is new, and 0 if it is used up."""
+    lever = other * [[1], [-1]]
+    *sums, squares = (
+        branches.below(cells.share * part[cells.of_leaf]) for part in (*remains.sums, remains.squares)
+    )
+    found = np.square((lever * sums).sum(axis=1)).sum(axis=0)
+    fresh: Floats = (found + 1e-40) / ((np.square(other) * squares).sum(axis=0) + 1e-40)
+    return fresh

@@ -8,29 +8,26 @@ T = TypeVar("T")
 class Terms(NamedTuple, Generic[T]):
     """The logarithm of a split's charge is a weighted sum of these. `charges.py` defines each."""
 
-    # A search among near-ties charges sqrt(noise level * statistic): in theory these are 2.08, 1 and 0.5.
+    # A search among near-ties charges sqrt(noise level * statistic * freshness), so that
+    # in theory these are 2.08, 1, 0.5, 0.5 and 0.
     base: T
     noise: T
     strength: T
-    # A split that stands clear of the noise would have been made without the row.
+    fresh: T
+    fresh_size: T
+    # A split that stands clear of the noise would have been made without the row. On pure noise none does.
     signal: T
     repeated_signal: T
     no_signal_yet: T
-    # Few cuts and big nodes are soon used up, and later rounds then undo what earlier ones fitted.
-    old_age: T
-    noise_age: T
-    root_age: T
-    size_age: T
-    # The statistic is a poorer guide where residuals are small or uneven, or are shrunk by the L2 penalty.
-    fitted: T
-    fitted_strength: T
+    absolute_hessian: T
+    # The statistic is a poorer guide where the two sides' residuals are uneven.
     lopsided: T
-    shrinkage: T
     # The host searches more, or less, than the stump that the noise level is measured with.
+    recurring: T
+    age: T
+    best_first_age: T
     rows: T
     bagging: T
-    multiclass: T
-    best_first_age: T
     subset: T
 
 
@@ -44,26 +41,23 @@ class Constants(NamedTuple):
 
 FITTED = Constants(
     Terms(
-        base=1.860,
-        noise=0.998,
-        strength=0.529,
-        signal=-0.819,
-        repeated_signal=-1.901,
-        no_signal_yet=0.101,
-        old_age=-0.046,
-        noise_age=0.125,
-        root_age=-0.135,
-        size_age=-0.019,
-        fitted=0.012,
-        fitted_strength=-0.066,
-        lopsided=0.755,
-        shrinkage=0.131,
-        rows=0.049,
-        bagging=0.107,
-        multiclass=0.053,
-        best_first_age=0.083,
-        subset=0.514,
+        base=1.87,
+        noise=1.169,
+        strength=0.648,
+        fresh=0.405,
+        fresh_size=0.12,
+        signal=-0.678,
+        repeated_signal=-1.358,
+        no_signal_yet=0.262,
+        absolute_hessian=0.085,
+        lopsided=0.576,
+        recurring=0.161,
+        age=-0.051,
+        best_first_age=0.06,
+        rows=0.053,
+        bagging=0.418,
+        subset=0.387,
     ),
-    sampling_variance=1.94,
-    method_variance=0.029,
+    sampling_variance=2.1,
+    method_variance=0.044,
 )

@@ -34,14 +34,14 @@ class BoostingMeter(Meter):
         self._metrics = Metrics(fit, options, sample, self._link, ranks=ranks, note=note)
         self.absent = self._metrics.absent
         self.columns, self.cells = self._metrics.columns, len(sample.rows) * fit.outputs
-        self._scores: list[Floats] = []
+        start = np.broadcast_to(fit.initial_scores, (fit.outputs, len(fit.labels)))
+        self._scores = [Round(fit.earlier_rounds, start).scores_of(self._rows)]
         """The sample's scores at the last measured round, and at each round since."""
-        self._keep(np.broadcast_to(fit.initial_scores, (fit.outputs, len(fit.labels))))
         self._measured = fit.earlier_rounds
         self._pull: Floats = np.zeros((fit.outputs, len(sample.rows)), np.float32)
 
     def observe(self, round: Round) -> None:
-        self._keep(round.scores)
+        self._scores.append(round.scores_of(self._rows))
 
     def measure(self, batch: Batch) -> Mapping[str, Floats]:
         if np.isnan(batch.trees.hessian).any():
@@ -66,6 +66,3 @@ class BoostingMeter(Meter):
 
     def row_probabilities(self, index: int) -> Floats:
         return self._link.probabilities(self._left_out[index]).T
-
-    def _keep(self, scores: Floats) -> None:
-        self._scores.append(scores.copy() if self._rows is None else scores.take(self._rows, axis=1))

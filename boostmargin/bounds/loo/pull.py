@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostmargin.arrays import Floats
-from boostmargin.bounds.loo.charges import TINY, Charges, Ledger
+from boostmargin.bounds.loo.charges import Charges, Ledger
 from boostmargin.bounds.loo.constants import Constants
 from boostmargin.bounds.loo.groups import group_pushes, stronger
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.links import Link
 from boostmargin.bounds.loo.sample import Sample
+from boostmargin.bounds.loo.shadow import Shadow
+from boostmargin.bounds.loo.steps import TINY, Steps
 from boostmargin.engine.fit import Fit
 from boostmargin.engine.trees import Trees
 
@@ -44,20 +46,20 @@ class Witness:
 
     def __init__(self, fit: Fit, sample: Sample, link: Link, noise_level: float) -> None:
         self._fit, self._sample, self._link = fit, sample, link
-        self._ledger = Ledger(fit, noise_level)
+        noise_level = max(noise_level, 1.0)
+        self._ledger, self._shadow = Ledger(fit, sample, noise_level), Shadow(fit, sample, noise_level)
         self._counted = sample.stands_for * sample.weights
-        self._moments = np.column_stack([self._counted, self._counted * sample.weights * sample.copies])
 
     def gather(self, trees: Trees, scores: Floats, logits: Floats) -> Evidence:
         """`scores` run from before the first of these trees' rounds to after the last; `logits` likewise."""
         residuals, curvature = self._link.residuals(logits[:-1])
         cells = Cells.match(trees, np.diff(scores, axis=0), relative=self._fit.relative_scores)
-        return self._evidence(trees, cells, residuals, curvature)
+        return self._evidence(trees, cells, residuals, curvature, watched=True)
 
     def gather_earlier(self, trees: Trees, logits: Floats) -> Evidence:
         """For trees grown before the watch began: every row is charged as if it fell in an average leaf."""
         residuals, curvature = self._link.residuals(logits[None])
-        return self._evidence(trees, Cells.whole(trees, residuals.shape), residuals, curvature)
+        return self._evidence(trees, Cells.whole(trees, residuals.shape), residuals, curvature, watched=False)
 
     def rewind(self, logits: Floats, growth: float) -> Floats:
         """The logits moved back towards the class prior until their total hessian has grown by `growth`."""
@@ -74,27 +76,32 @@ class Witness:
         )
         return rewound
 
-    def _evidence(self, trees: Trees, cells: Cells, residuals: Floats, curvature: Floats) -> Evidence:
-        settings = self._fit.settings
+    def _evidence(
+        self, trees: Trees, cells: Cells, residuals: Floats, curvature: Floats, *, watched: bool
+    ) -> Evidence:
+        settings, workers = self._fit.settings, self._fit.workers
         if settings.absolute_hessian:
             curvature = np.abs(residuals) * self._counted
         else:
             curvature *= self._counted * np.float32(settings.hessian_factor)
-        squares = np.square(residuals)
-        moments = self._fit.workers.total(squares @ self._moments) + TINY**2
-        weight = (moments[..., 1] / moments[..., 0]).ravel()
-        squares *= self._moments[:, 1]
         pushes = residuals * (self._sample.weights * self._sample.copies)
         if self._sample.groups is not None:
-            together = group_pushes(trees, cells, self._sample.groups, pushes, settings.l2)
-            pushes = stronger(cells, pushes, together)
-            squares = self._counted * residuals * pushes
-        variance, hessian = self._fit.workers.total([cells.row_sums(squares), cells.row_sums(curvature)])
+            in_groups = group_pushes(trees, cells, self._sample.groups, pushes, settings.l2)
+            pushes = stronger(cells, pushes, in_groups)
+        steps = Steps(trees, settings)
+        remains = self._shadow.follow(steps, cells, curvature) if watched else None
+        hessian = remains.hessian if remains else workers.total(cells.row_sums(curvature))
+        counted = residuals * self._counted
+        variance = workers.total(cells.row_sums(counted * pushes))
+        company = np.ones(len(trees))
+        if watched and (self._fit.copies or self._sample.groups is not None):
+            together, alone = workers.total(
+                [(counted * pushes).sum(2), (counted * residuals) @ self._sample.weights]
+            )
+            company = np.maximum(together / (alone + TINY**2), 1).ravel()
         variance, hessian = variance[cells.of_leaf], hessian[cells.of_leaf]
         prior = PRIOR_ROWS * (1 / self._sample.coverage - 1) / self._fit.rows + 1e-6
-        variance += np.repeat(prior * np.add.reduceat(variance, trees.first_leaf), trees.size)
-        hessian += np.repeat(prior * np.add.reduceat(hessian, trees.first_leaf), trees.size)
-        charges = self._ledger.price(
-            trees, (variance + TINY**2) / (hessian + TINY), np.resize(weight, len(trees))
-        )
-        return Evidence(cells, charges, pushes)
+        variance += np.repeat(prior * steps.by_tree(variance), trees.size)
+        hessian += np.repeat(prior * steps.by_tree(hessian), trees.size)
+        spread = (variance + TINY**2) / (hessian + TINY)
+        return Evidence(cells, self._ledger.price(steps, cells, spread, remains, company), pushes)
