@@ -94,6 +94,24 @@ def noisy(rng: Rng) -> Problem:
     return table, rows, random_booster(rng)
 
 
+def restrained(rng: Rng) -> Problem:
+    """Strong penalties, heavy bagging or very many features, on problems with some signal."""
+    rows = pick(rng, 1500, 3000, 5000)
+    while True:
+        X, y = random_problem(rng, rows + TEST_ROWS)
+        if y.max() < 3 and np.bincount(y).min() > len(y) / 20:
+            break
+    X, settings = X[:, :20], {"learning_rate": pick(rng, 0.1, 0.2)}
+    if rng.random() < 0.15:
+        X, rows = np.hstack([X, rng.standard_normal((len(y), 600), np.float32)]), 1500
+        settings["max_bin"] = 31
+    else:
+        bagging = {"subsample": pick(rng, 0.4, 0.6), "colsample_bytree": pick(rng, 0.5, 1)}
+        settings |= pick(rng, bagging, {"reg_lambda": pick(rng, 30, 300)}, {"reg_alpha": pick(rng, 3, 15)})
+    booster = pick(rng, XGBoost(settings), LightGBM(settings | {"subsample_freq": 1}))
+    return mislabelled(rng, (X, y), pick(rng, 0, 0.1, 0.3)), rows, booster
+
+
 def imbalanced(rng: Rng) -> Problem:
     """One class is thinned out, and mostly weighted up again."""
     rows, rare = pick(rng, 1500, 3000, 3000, 8000), pick(rng, 0.03, 0.1, 0.25)
@@ -127,4 +145,4 @@ def large(rng: Rng) -> Problem:
     return table, rows, XGBoost(settings | shape | pick(rng, {}, {"max_cat_to_onehot": 4}))
 
 
-KINDS = [*[real] * 4, *[noisy] * 4, *[intricate, clouds, large] * 2, rules, imbalanced]
+KINDS = [*[real] * 4, *[noisy] * 4, *[intricate, clouds, large, restrained] * 2, rules, imbalanced]

@@ -95,6 +95,18 @@ def test_weights_define_the_loss_but_not_the_plain_error(host):
     assert best["loo_weighted_error"] == pytest.approx(np.average(wrong, weights=weights), abs=0.035)
 
 
+@each_host
+@pytest.mark.parametrize("params", [{"reg_alpha": 8}, {"reg_lambda": 100}], ids=["l1", "l2"])
+def test_a_strong_penalty_does_not_hide_the_pull(host, params):
+    gaps = []
+    for seed in range(3):
+        X, y = problem(2000, seed=seed)
+        model, monitor = watched(host, X, y, 100, params)
+        truth = loss_and_error(host, model, *problem(6000, seed=9))[0]
+        gaps.append(monitor.history["loo_loss"][-1] / truth - 1)
+    assert abs(np.mean(gaps)) < 0.05
+
+
 def test_the_scale_of_the_weights_is_immaterial():
     X, y = problem(500)
     weights = np.random.default_rng(0).uniform(0.5, 2, 500)

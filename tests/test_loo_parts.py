@@ -61,7 +61,7 @@ def test_the_shadow_boosts_random_signs_through_the_same_leaves(classes):
         assert remains.squares[cell] == pytest.approx(np.square(weighted).sum(), rel=1e-3)
         assert remains.hessian[cell] == pytest.approx(hessian.sum(), rel=1e-4)
         left[output, rows] -= (
-            (1 - np.exp(-9 * 0.3 * shadow.SPEED)) * weighted.sum(axis=0) / (hessian.sum() + 2)
+            (1 - np.exp(-9 * 0.3 * shadow.SHADOW_SPEED)) * weighted.sum(axis=0) / (hessian.sum() + 2)
         )
 
 

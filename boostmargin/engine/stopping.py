@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from boostmargin.engine.fit import Fit
 
 PATIENCE_TIMES_RATE = 1.0
-PATIENCE_SHARE = 0.2
-LEAST_GAIN = 0.001
+PATIENCE_SHARE = 0.25
+LEAST_GAIN = 0.003
 
 
 @dataclass

@@ -61,3 +61,8 @@ FITTED = Constants(
     sampling_variance=2.1,
     method_variance=0.044,
 )
+
+HEAVY_ROWS = 0.2
+"""Set by hand: a row's pull loses this power of its weight's excess over the typical one in its class."""
+SHADOW_SPEED = 1 / 12
+"""Set by hand. Times the learning rate and the noise level: a tree that searches more uses up noise sooner."""

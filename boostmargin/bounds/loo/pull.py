@@ -6,7 +6,7 @@ import numpy as np
 
 from boostmargin.arrays import Floats
 from boostmargin.bounds.loo.charges import Charges, Ledger
-from boostmargin.bounds.loo.constants import Constants
+from boostmargin.bounds.loo.constants import HEAVY_ROWS, Constants
 from boostmargin.bounds.loo.groups import group_pushes, stronger
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.links import Link
@@ -49,6 +49,7 @@ class Witness:
         noise_level = max(noise_level, 1.0)
         self._ledger, self._shadow = Ledger(fit, sample, noise_level), Shadow(fit, sample, noise_level)
         self._counted = sample.stands_for * sample.weights
+        self._say = _say(fit, sample)
 
     def gather(self, trees: Trees, scores: Floats, logits: Floats) -> Evidence:
         """`scores` run from before the first of these trees' rounds to after the last; `logits` likewise."""
@@ -104,4 +105,16 @@ class Witness:
         variance += np.repeat(prior * steps.by_tree(variance), trees.size)
         hessian += np.repeat(prior * steps.by_tree(hessian), trees.size)
         spread = (variance + TINY**2) / (hessian + TINY)
+        if self._say is not None:
+            pushes *= self._say
         return Evidence(cells, self._ledger.price(steps, cells, spread, remains, company), pushes)
+
+
+def _say(fit: Fit, sample: Sample) -> Floats | None:
+    """A row that outweighs its class soon decides a split alone, and more weight then adds less."""
+    if fit.weights is None:
+        return None
+    parts = (sample.stands_for, sample.stands_for * sample.weights**2)
+    rows, squares = fit.workers.total([np.bincount(sample.labels, part, fit.classes) for part in parts])
+    excess = sample.weights * np.sqrt(rows / (squares + TINY**2))[sample.labels]
+    return (np.maximum(excess, 1) ** -HEAVY_ROWS).astype(np.float32)

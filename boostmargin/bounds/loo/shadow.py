@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from boostmargin.arrays import Floats
+from boostmargin.bounds.loo.constants import SHADOW_SPEED
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.sample import Sample
 from boostmargin.bounds.loo.steps import Steps
 from boostmargin.engine.fit import Fit
 
 DRAWS = 7
-SPEED = 1 / 12
-"""Times the learning rate and the noise level: a tree that searches more uses up noise sooner."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Remains:
 
 class Shadow:
     def __init__(self, fit: Fit, sample: Sample, noise_level: float) -> None:
-        self._workers, self._speed = fit.workers, SPEED * noise_level
+        self._workers, self._speed = fit.workers, SHADOW_SPEED * noise_level
         self._bagged = fit.settings.row_fraction
         # A last column of ones, never fitted, sums the hessians in the same pass.
         self._left = np.ones((fit.outputs * len(sample.rows), DRAWS + 1), np.float32)

@@ -20,7 +20,9 @@ class Steps:
         self.tree_hessian = self.by_tree(self.leaf_hessian)
         moved = trees.value * settings.sigmoid * (self.leaf_hessian + self.l2)
         self.rates = self._rates(moved, settings.learning_rate)
-        self.leaf_residual = moved / self.rates.repeat(trees.size)
+        # The L1 penalty has taken its size off every leaf's sum.
+        penalty = np.sign(moved) * (settings.l1 / settings.sigmoid)
+        self.leaf_residual = moved / self.rates.repeat(trees.size) + penalty
 
     def by_tree(self, per_leaf: Floats) -> Floats:
         return np.add.reduceat(per_leaf, self.trees.first_leaf)
