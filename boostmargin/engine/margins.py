@@ -74,12 +74,13 @@ class Margins:
         """The k-th smallest margin, for each rank k from 1."""
         wanted = np.broadcast_to(ranks, (len(self), np.shape(ranks)[-1]))
         if self.workers.count == 1:
-            return np.take_along_axis(self.ordered, wanted - 1, axis=1) / self._divisor
+            found: Floats = np.take_along_axis(self.ordered, wanted - 1, axis=1) / self._divisor
+            return found
         return self._search_workers(wanted) / self._divisor
 
     def quantiles(self, levels: ArrayLike = SKETCH_LEVELS) -> Floats:
         """The smallest margin with at least each share of the rows at or below it."""
-        ranks = np.ceil(np.round(np.multiply(levels, self.rows), 6))
+        ranks = np.ceil(np.round(np.asarray(levels) * self.rows, 6))
         return self.order_statistics(np.maximum(ranks, 1).astype(np.intp))
 
     def ramp_cost(self, levels: ArrayLike) -> Floats:

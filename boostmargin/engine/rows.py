@@ -60,7 +60,8 @@ class Rows:
     @property
     def labels(self) -> NDArray[Any]:
         """The label that each row was trained with."""
-        return self.classes[self.codes]
+        labels: NDArray[Any] = self.classes[self.codes]
+        return labels
 
     @property
     def predictions(self) -> NDArray[Any]:

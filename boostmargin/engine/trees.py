@@ -109,7 +109,8 @@ class Trees:
 
     @cached_property
     def first_leaf(self) -> Ints:
-        return np.cumsum(self.size) - self.size
+        first: Ints = np.cumsum(self.size) - self.size
+        return first
 
     @cached_property
     def first_split(self) -> Ints:

@@ -200,4 +200,5 @@ def host_of(estimator: object) -> Host:
 def _scale_positives(data: Data, classes: Any, factor: float | None) -> Floats:
     """The rows' weights, with a two-class host's extra weight on the second class."""
     scales = np.where((data.y == classes[-1]) & (len(classes) == 2), factor or 1.0, 1.0)
-    return scales if data.weights is None else scales * data.weights
+    weights: Floats = scales if data.weights is None else scales * data.weights
+    return weights

@@ -140,8 +140,9 @@ def _column(column: Any, levels: list[Any] | None) -> Floats:
     if levels is not None:
         import pandas as pd
 
-        codes = pd.Index(levels).get_indexer(column)
-        return np.where(codes < 0, np.nan, codes)
+        found = pd.Index(levels).get_indexer(column)
+        codes: Floats = np.where(found < 0, np.nan, found)
+        return codes
     what = f"column {column.name!r} of X"
     if column.dtype.kind in "mMc":
         raise TypeError(f"{what} must hold real numbers; got {column.dtype}. Convert it to numbers.")

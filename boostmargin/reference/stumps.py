@@ -92,9 +92,9 @@ class StumpSearch:
             majority = _first_best(totals)
             return Stump(0, math.inf, True, majority, majority)
 
-        winner, offset = divmod(_first_best(accuracy), accuracy.shape[1])
+        winner, offset = divmod(_first_best(accuracy), len(accuracy[0]))
         left = self._sums_left_of_cuts(blocks[[winner]], before, weights)[:, 0, offset]
-        return self._stump_at(blocks[winner], offset, left, totals - left)
+        return self._stump_at(int(blocks[winner]), offset, left, totals - left)
 
     def _sums_around_blocks(self, weights: Floats) -> tuple[Floats, Floats]:
         """Each class's weight up to the start, and up to the end, of each block: (classes, blocks)."""

@@ -39,7 +39,8 @@ class BoostingReplay(Replay):
     def with_hessians(self, trees: Trees) -> Trees:
         if trees.round[-1] not in self._hessians:
             return trees
-        return replace(trees, hessian=np.concatenate([self._hessians[n] for n in np.unique(trees.round)]))
+        hessians: list[Any] = [self._hessians[int(number)] for number in np.unique(trees.round)]
+        return replace(trees, hessian=np.concatenate(hessians))
 
     def drop_validation_rows(self, seed: int) -> None:
         """Draw again the rows that the model's own early stopping set aside."""

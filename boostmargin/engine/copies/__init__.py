@@ -43,7 +43,8 @@ def notice_copies(fit: Fit) -> None:
     sketch = sketch_rows(fit, read, rows)
     repeats = Repeats(sketch, share, level)
     distinct = repeats.distinct()
-    by_class, scored, rough = np.ones(fit.classes, np.float32), None, False
+    by_class: Floats = np.ones(fit.classes, np.float32)
+    scored, rough = None, False
     if near.are_suspect(distinct, share, level) or between.are_suspect(distinct, fit.class_counts):
         if share < (deeper := min(1, MOST_ROWS / fit.rows)):
             rows, share = _draw(fit, deeper), deeper

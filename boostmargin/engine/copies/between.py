@@ -50,7 +50,8 @@ def find_originals(distinct: Sketch, counts: Ints) -> dict[int, tuple[Ints, floa
     controls = [c for c in _tried(distinct) if c in may_be_untouched(counts) and c not in suspects]
     straight = _straight(_bends(distinct, controls[0], TRIAL[0], THOROUGH), THOROUGH) if controls else 0
     order = np.argsort(distinct.made_up, kind="stable")
-    ordered, found = distinct.take(order), {}
+    ordered = distinct.take(order)
+    found: dict[int, tuple[Ints, float]] = {}
     for label in suspects:
         members = order[ordered.labels == label]
         unsure = max(1, int(np.count_nonzero(~distinct.made_up[members])))
