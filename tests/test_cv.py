@@ -72,7 +72,7 @@ def test_the_stop_follows_the_mean_curve(host, every):
     result = cross_validate(host, 300, [stopper], {"learning_rate": 0.3})
     history = stopper.history
     mean = np.mean([fold["loo_loss"] for fold in history.folds], axis=0)
-    assert history.best_round == history["round"][mean.argmin()] < history.last_round < 300
+    assert history.best_round == history["round"][mean.argmin()] <= history.last_round < 300
     assert {(fold.best_round, fold.outcome) for fold in history.folds} == {
         (history.best_round, Outcome.STOPPED)
     }

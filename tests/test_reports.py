@@ -27,7 +27,7 @@ def summary(history, capsys):
     ("fields", "report", "line"),
     [
         ({}, "Stopped at round 10, after 6 without improvement. Kept round 4", "kept round 4, stopped at 10"),
-        ({"best": 10}, "further rounds found no split", "stopped at 10"),
+        ({"best": 10}, "gained next to nothing", "stopped at 10"),
         ({"outcome": Outcome.LIMIT}, "raise the limit. Kept round 4", "hit limit 10: raise it"),
         ({"outcome": Outcome.ENDED}, "Something else ended training at round 10", "ended from outside at 10"),
         (

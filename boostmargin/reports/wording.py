@@ -42,7 +42,7 @@ def ending(history: History) -> str:
     elif history.outcome is Outcome.LIMIT:
         opening = f"Hit the round limit, {last}, before it could stop: raise the limit."
     elif best == last:
-        opening = f"Stopped at round {last}: further rounds found no split."
+        opening = f"Stopped at round {last}: the last rounds gained next to nothing."
     else:
         opening = f"Stopped at round {last}, after {last - best} without improvement."
     return f"{opening} {_best_round(history)}"
