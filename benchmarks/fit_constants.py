@@ -31,7 +31,7 @@ from boostmargin.bounds.loo.links import Link
 from boostmargin.bounds.loo.pull import Witness
 from boostmargin.bounds.loo.sample import Sample
 
-FITS, MOST_ROUNDS, REPLAYED_ROWS = 900, 900, 500
+FITS, MOST_ROUNDS, REPLAYED_ROWS = 1600, 900, 500
 SHAPE, LEVEL, REGRET = 20, 7.5, 150
 """What each kind of miss counts for: the curve's shape and height, and the loss at the round chosen."""
 RUNAWAY_FACTOR, RUNAWAY_COST = 2, 0.03

@@ -86,6 +86,17 @@ def clouds(rng: Rng) -> Problem:
     return Table(X, y), rows, random_booster(rng)
 
 
+def islands(rng: Rng) -> Problem:
+    """Each class is many small clusters, so that even deep, late splits go on finding something real."""
+    rows, width, count = usual_size(rng), rng.integers(6, 40), rng.integers(10, 150)
+    island, depth = rng.integers(count, size=rows + TEST_ROWS), rng.integers(4, 12)
+    places = rng.normal(size=(count, depth))[island] + rng.normal(
+        0, rng.uniform(0.2, 0.6), (len(island), depth)
+    )
+    X = places @ rng.normal(size=(depth, width)) + rng.normal(0, 0.5, (len(island), width))
+    return Table(X.round(pick(rng, 0, 3)), island % pick(rng, 2, 2, 2, 3, 7)), rows, random_booster(rng)
+
+
 def noisy(rng: Rng) -> Problem:
     rows = usual_size(rng)
     table = mislabelled(rng, random_problem(rng, rows + TEST_ROWS), pick(rng, 0, 0, 0, 0, 0.2, 0.5, 0.8, 1))
@@ -122,6 +133,15 @@ def imbalanced(rng: Rng) -> Problem:
     return table.take(np.flatnonzero(kept)), rows, random_booster(rng)
 
 
+def scarce(rng: Rng) -> Problem:
+    """A hundred or so positives, not weighted up, so that one of them can make a leaf."""
+    rows = pick(rng, 4000, 8000, 20_000)
+    X, y = random_problem(rng, 3 * rows)
+    y = y == np.bincount(y).argsort()[-2]
+    y = y & (rng.random(len(y)) < pick(rng, 80, 150, 300) / rows / y.mean())
+    return Table(X[:, :20], y.astype(int)), rows, pick(rng, *usual_settings(rows).values())
+
+
 def large(rng: Rng) -> Problem:
     """Many noisy rows under big trees, where the curve is flattest and the estimate uses a sample."""
     rows = int(rng.choice([3000, 5000, 10_000, 25_000, 100_000], p=[0.2, 0.3, 0.25, 0.17, 0.08]))
@@ -145,4 +165,11 @@ def large(rng: Rng) -> Problem:
     return table, rows, XGBoost(settings | shape | pick(rng, {}, {"max_cat_to_onehot": 4}))
 
 
-KINDS = [*[real] * 4, *[noisy] * 4, *[intricate, clouds, large, restrained] * 2, rules, imbalanced]
+KINDS = [
+    *[real] * 4,
+    *[noisy] * 3,
+    scarce,
+    *[intricate, clouds, islands, large, restrained] * 2,
+    rules,
+    imbalanced,
+]

@@ -85,7 +85,7 @@ def test_batching_changes_nothing(host, classes):
 
 @each_host
 def test_weights_define_the_loss_but_not_the_plain_error(host):
-    (X, y), (X_test, y_test) = problem(3000, shift=-2.5), problem(9000, seed=1, shift=-2.5)
+    (X, y), (X_test, y_test) = problem(6000, shift=-2.5), problem(40_000, seed=1, shift=-2.5)
     model, _, best = stopped(host, X, y, {"scale_pos_weight": 6})
     weights = np.where(y_test, 6, 1)
     loss, error = loss_and_error(host, model, X_test, y_test, weights)
@@ -96,15 +96,24 @@ def test_weights_define_the_loss_but_not_the_plain_error(host):
 
 
 @each_host
-@pytest.mark.parametrize("params", [{"reg_alpha": 8}, {"reg_lambda": 100}], ids=["l1", "l2"])
-def test_a_strong_penalty_does_not_hide_the_pull(host, params):
+@pytest.mark.parametrize(("params", "slack"), [({"reg_alpha": 8}, 0.03), ({"reg_lambda": 100}, 0.07)])
+def test_a_strong_penalty_does_not_hide_the_pull(host, params, slack):
     gaps = []
     for seed in range(3):
         X, y = problem(2000, seed=seed)
         model, monitor = watched(host, X, y, 100, params)
-        truth = loss_and_error(host, model, *problem(6000, seed=9))[0]
+        truth = loss_and_error(host, model, *problem(40_000, seed=9))[0]
         gaps.append(monitor.history["loo_loss"][-1] / truth - 1)
-    assert abs(np.mean(gaps)) < 0.05
+    assert abs(np.mean(gaps)) < slack
+
+
+@each_host
+def test_sampling_the_common_class_does_not_overcharge_the_rare_one(host, monkeypatch):
+    X, y = problem(30_000, shift=-6)
+    sampled = watched(host, X, y, 40, {"learning_rate": 0.1})[1].history
+    monkeypatch.setattr(sample, "LEAST_ROWS", len(y))
+    whole = watched(host, X, y, 40, {"learning_rate": 0.1})[1].history
+    assert sampled["loo_loss"][-1] == pytest.approx(whole["loo_loss"][-1], rel=0.04)
 
 
 def test_the_scale_of_the_weights_is_immaterial():

@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from boostmargin.adapters import noise
-from boostmargin.bounds.loo import shadow
+from boostmargin.bounds.loo import repeats, shadow
 from boostmargin.bounds.loo.charges import freshness
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.links import Link
@@ -164,3 +164,12 @@ def test_every_route_to_the_noise_level_agrees(levels):
     LGB.train(X, y, 1, [LGB.Monitor(track=[spy], report=None)])
     assert found[0] == pytest.approx(direct, rel=0.05)
     assert noise.noise_from_bins(np.full(20, levels)) == pytest.approx(direct, rel=0.2)
+
+
+def test_favour_is_the_share_of_earlier_splits_on_the_feature_however_they_are_batched():
+    features = np.random.default_rng(0).choice(5, 60, p=[0.6, 0.2, 0.1, 0.1, 0])
+    counter = repeats.Repeats(1, 5)
+    found = np.concatenate([counter.favour(part) for part in np.split(features, [7, 7, 30])])
+    uses = np.array([np.sum(features[:at] == feature) for at, feature in enumerate(features)])
+    typical = repeats.TYPICAL_FEATURES
+    np.testing.assert_allclose(found, typical * (uses + 1) / (np.arange(60) + typical))

@@ -15,8 +15,10 @@ from boostmargin.bounds.loo.steps import TINY, Steps
 from boostmargin.engine.fit import Fit
 from boostmargin.engine.trees import Trees
 
-TYPICAL_NOISE, TYPICAL_ROWS, TYPICAL_NODE_ROWS = 8, 2000, 500
+TYPICAL_NOISE, TYPICAL_LEAVES, TYPICAL_NODE_ROWS = 8, 12, 500
 """Where the terms in these quantities are zero."""
+LEAST_MASS, MOST_MASS = 0.05, 3000
+"""The range of a branch's hessian sum that the exponents were fitted on. They are not trusted beyond it."""
 CLEAR_OF_NOISE = 1.5
 """Pure noise seldom takes a statistic past this multiple of the noise level."""
 FAINT_SIGNAL = 0.1
@@ -52,14 +54,19 @@ class Ledger:
     def __init__(self, fit: Fit, sample: Sample, noise_level: float) -> None:
         self._settings, self._outputs, self._noise = fit.settings, fit.outputs, noise_level
         counted = sample.stands_for > 0
-        seen, self._rows = fit.workers.total([counted.sum(), (counted / sample.copies).sum()])
+        log_weights = sample.stands_for * np.log(np.where(counted, sample.weights, 1))
+        parts = (counted, counted / sample.copies, sample.stands_for, log_weights)
+        seen, self._rows, rows, log_weight = fit.workers.total([part.sum(dtype=float) for part in parts])
+        self._typical_weight = np.exp(log_weight / rows)
         # A row with copies is seldom wholly out of the bag.
         self._bagged = fit.settings.row_fraction ** np.sqrt(self._rows / seen)
-        self._coverage = sample.coverage
         # Choosing a subset of C levels finds about 2C/π in pure noise, far more than a threshold does.
         self._subset_noise = np.zeros(fit.feature_count)
         self._subset_noise[list(fit.categories)] = np.array(list(fit.categories.values())) * (2 / np.pi)
-        self._repeats, self._totals = Repeats(fit.outputs), np.array([[0.0], [0.0], [TINY]])
+        self._repeats, self._totals = (
+            Repeats(fit.outputs, fit.feature_count),
+            np.array([[0.0], [0.0], [TINY]]),
+        )
 
     def price(
         self, steps: Steps, cells: Cells, spread: Floats, remains: Remains | None, company: Floats
@@ -74,8 +81,7 @@ class Ledger:
         other = hessian[::-1] / total
         # A split's statistic is its gain over the gain that it would have, on average, with random signs.
         gain = np.square(step[0] - step[1]) * hessian[0] * other[0]
-        unsampled = (other * variance / hessian).sum(axis=0)
-        by_chance = unsampled * self._goss_variance(trees)[branches.tree]
+        by_chance = (other * variance / hessian).sum(axis=0) * self._goss_variance(trees)[branches.tree]
         statistic = gain / by_chance
         subsets = trees.splits.categorical * self._subset_noise[trees.splits.feature]
         noise = np.maximum(self._noise, np.minimum(subsets, statistic))
@@ -86,9 +92,14 @@ class Ledger:
         # The shadow's rows are independent, so it overstates what is used up where the real ones are not.
         fresh /= company[branches.tree]
 
-        age, signal_share = self._progress(steps, gain, gain - CLEAR_OF_NOISE * noise * by_chance)
+        # A strong L2 penalty slows a fit as a small learning rate does.
+        restraint = 1 + l2 * trees.size / steps.tree_hessian
+        clear = gain - CLEAR_OF_NOISE * noise * by_chance
+        age, signal_share = self._progress(steps, steps.rates / restraint, gain, clear)
         no_signal_yet = np.exp(-signal_share / FAINT_SIGNAL)
         repeats, recurring = self._repeats.count(steps)
+        repeated = np.log1p(5 * repeats)
+        mass = np.log(np.minimum(hessian.min(axis=0) / self._typical_weight + LEAST_MASS, MOST_MASS))
         node_rows = self._rows * total / steps.tree_hessian[branches.tree]
         searched_subsets = np.zeros(len(total), bool)
         searched_subsets[[index for index, codes in trees.splits.levels.items() if len(codes) > 1]] = True
@@ -99,15 +110,19 @@ class Ledger:
             fresh=fresh,
             fresh_size=fresh * np.log(np.maximum(node_rows, 10) / TYPICAL_NODE_ROWS),
             signal=signal,
-            repeated_signal=signal * np.log1p(5 * repeats),
+            repeated_signal=signal * repeated,
+            favourite_signal=(strength - fresh).clip(0, 3)
+            * np.log(self._repeats.favour(trees.splits.feature)),
             no_signal_yet=no_signal_yet,
             absolute_hessian=no_signal_yet * settings.absolute_hessian,
-            lopsided=np.log(((variance[0] + variance[1]) / total / unsampled).clip(0.02, 50)),
             recurring=recurring,
-            age=age,
+            repeated_heavy=repeated * np.maximum(mass, 0),
+            repeated_absolute=repeated * settings.absolute_hessian,
+            extreme_mass=np.square(mass),
+            root_mass=mass * (branches.above < 0),
+            restrained_size=(np.log(restraint) * np.log(trees.size / TYPICAL_LEAVES))[branches.tree],
             best_first_age=np.minimum(age * (1 - no_signal_yet), OLDEST) * settings.best_first,
-            rows=np.log(self._rows / self._coverage / TYPICAL_ROWS),
-            bagging=np.log(self._bagged),
+            bagged_strength=strength * np.log(self._bagged),
             subset=searched_subsets,
         )
         terms = np.empty((len(named), len(total)), np.float32)
@@ -121,11 +136,9 @@ class Ledger:
         sampled = (trees.round - 1) * self._settings.learning_rate >= 1
         return np.where(sampled, 1 + GOSS_SHARE * (self._settings.goss_weight - 1), 1)
 
-    def _progress(self, steps: Steps, gain: Floats, clear: Floats) -> tuple[Floats, Floats]:
+    def _progress(self, steps: Steps, rates: Floats, gain: Floats, clear: Floats) -> tuple[Floats, Floats]:
         """For each split, the log of the learning rates before it, and the share of gains clear of noise."""
         tree, trees = steps.branches.tree, steps.trees
-        # A strong L2 penalty slows a fit as a small learning rate does.
-        rates = steps.rates / (1 + steps.l2 * trees.size / steps.tree_hessian)
         gains = [np.bincount(tree, part, len(trees)) for part in (np.maximum(clear, 0), gain)]
         totals = np.concatenate([self._totals, [rates / self._outputs, *gains]], axis=1).cumsum(axis=1)
         self._totals = totals[:, -1:]

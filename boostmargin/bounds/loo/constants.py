@@ -18,16 +18,19 @@ class Terms(NamedTuple, Generic[T]):
     # A split that stands clear of the noise would have been made without the row. On pure noise none does.
     signal: T
     repeated_signal: T
+    favourite_signal: T
     no_signal_yet: T
     absolute_hessian: T
-    # The statistic is a poorer guide where the two sides' residuals are uneven.
-    lopsided: T
-    # The host searches more, or less, than the stump that the noise level is measured with.
+    # Cuts that have been made before, which freshness alone does not price.
     recurring: T
-    age: T
+    repeated_heavy: T
+    repeated_absolute: T
+    # The host searches more, or less, than the stump that the noise level is measured with.
+    extreme_mass: T
+    root_mass: T
+    restrained_size: T
     best_first_age: T
-    rows: T
-    bagging: T
+    bagged_strength: T
     subset: T
 
 
@@ -41,28 +44,31 @@ class Constants(NamedTuple):
 
 FITTED = Constants(
     Terms(
-        base=1.87,
-        noise=1.169,
-        strength=0.648,
-        fresh=0.405,
-        fresh_size=0.12,
-        signal=-0.678,
-        repeated_signal=-1.358,
-        no_signal_yet=0.262,
-        absolute_hessian=0.085,
-        lopsided=0.576,
-        recurring=0.161,
-        age=-0.051,
-        best_first_age=0.06,
-        rows=0.053,
-        bagging=0.418,
-        subset=0.387,
+        base=1.795,
+        noise=1.015,
+        strength=0.565,
+        fresh=0.605,
+        fresh_size=0.029,
+        signal=-0.565,
+        repeated_signal=-3.301,
+        favourite_signal=-0.217,
+        no_signal_yet=0.131,
+        absolute_hessian=0.121,
+        recurring=0.215,
+        repeated_heavy=-0.026,
+        repeated_absolute=-0.016,
+        extreme_mass=0.019,
+        root_mass=-0.18,
+        restrained_size=0.055,
+        best_first_age=0.023,
+        bagged_strength=-0.413,
+        subset=0.732,
     ),
-    sampling_variance=2.1,
-    method_variance=0.044,
+    sampling_variance=2.657,
+    method_variance=0.017,
 )
 
 HEAVY_ROWS = 0.2
 """Set by hand: a row's pull loses this power of its weight's excess over the typical one in its class."""
 SHADOW_SPEED = 1 / 12
-"""Set by hand. Times the learning rate and the noise level: a tree that searches more uses up noise sooner."""
+"""Set by hand. Times the learning rate and the noise level: a wider search uses up noise sooner."""

@@ -37,7 +37,7 @@ class Metrics:
             variance = (np.square(self._shares[:, 0]) * together).sum()
         else:
             variance = np.square(np.bincount(sample.groups, self._shares[:, 0])).sum()
-        self.effective_rows = 1 / fit.workers.total(variance)
+        self.effective_rows = 1 / float(fit.workers.total(variance))
         note = "; ".join(filter(None, [fit.copies.note if fit.copies else "", note]))
         self.columns = {
             "loo_loss": Column(Kind.ESTIMATE, "leave-one-out loss"),
@@ -69,6 +69,7 @@ class Metrics:
         loss, error = self._workers.total(np.stack([losses @ shares, wrong @ shares]).astype(float))
         if trained is not None:
             error[:, 0] = self._with_lost_splits(error[:, 0], batch.train_error, left_out, trained)
+        error = np.minimum(error, 1)  # The shares add up to 1 only to within rounding.
         found = {"loo_loss": loss[:, 1], "loo_error": error[:, 0], "loo_weighted_error": error[:, 1]}
         found["loo_error_low"], found["loo_error_high"] = interval(
             error[:, 0], batch.train_error, self.effective_rows

@@ -50,6 +50,7 @@ class Witness:
         self._ledger, self._shadow = Ledger(fit, sample, noise_level), Shadow(fit, sample, noise_level)
         self._counted = sample.stands_for * sample.weights
         self._say = _say(fit, sample)
+        self._prior = PRIOR_ROWS * _unseen(fit, sample) / fit.rows + 1e-6
 
     def gather(self, trees: Trees, scores: Floats, logits: Floats) -> Evidence:
         """`scores` run from before the first of these trees' rounds to after the last; `logits` likewise."""
@@ -101,13 +102,20 @@ class Witness:
             )
             company = np.maximum(together / (alone + TINY**2), 1).ravel()
         variance, hessian = variance[cells.of_leaf], hessian[cells.of_leaf]
-        prior = PRIOR_ROWS * (1 / self._sample.coverage - 1) / self._fit.rows + 1e-6
-        variance += np.repeat(prior * steps.by_tree(variance), trees.size)
-        hessian += np.repeat(prior * steps.by_tree(hessian), trees.size)
+        variance += np.repeat(self._prior * steps.by_tree(variance), trees.size)
+        hessian += np.repeat(self._prior * steps.by_tree(hessian), trees.size)
         spread = (variance + TINY**2) / (hessian + TINY)
         if self._say is not None:
             pushes *= self._say
         return Evidence(cells, self._ledger.price(steps, cells, spread, remains, company), pushes)
+
+
+def _unseen(fit: Fit, sample: Sample) -> float:
+    """Rows missed for each row drawn, by their share of Σg²: few, if a rare class is drawn whole."""
+    residuals = sample.weights * (1 - fit.class_counts / fit.rows)[sample.labels]
+    squares = sample.stands_for * residuals**2
+    missed, drawn = fit.workers.total([squares @ (sample.stands_for - 1), squares.sum()])
+    return float(missed / (drawn + TINY**2))
 
 
 def _say(fit: Fit, sample: Sample) -> Floats | None:
@@ -117,4 +125,5 @@ def _say(fit: Fit, sample: Sample) -> Floats | None:
     parts = (sample.stands_for, sample.stands_for * sample.weights**2)
     rows, squares = fit.workers.total([np.bincount(sample.labels, part, fit.classes) for part in parts])
     excess = sample.weights * np.sqrt(rows / (squares + TINY**2))[sample.labels]
-    return (np.maximum(excess, 1) ** -HEAVY_ROWS).astype(np.float32)
+    say: Floats = (np.maximum(excess, 1) ** -HEAVY_ROWS).astype(np.float32)
+    return say

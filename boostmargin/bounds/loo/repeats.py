@@ -1,10 +1,11 @@
-"""How often the cut of each split has been made before."""
+"""How often the cut and the feature of each split have been used before."""
 
 import numpy as np
 
-from boostmargin.arrays import Floats
+from boostmargin.arrays import Floats, Ints
 from boostmargin.bounds.loo.steps import Steps
 
+TYPICAL_FEATURES = 20
 _SLOT_BITS = 18
 _MIXER = np.uint32(2654435761)
 
@@ -12,10 +13,11 @@ _MIXER = np.uint32(2654435761)
 class Repeats:
     """A hashed table, so that memory does not grow with the rounds."""
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, features: int) -> None:
         self._outputs, self._table = outputs, np.zeros(2**_SLOT_BITS, np.float32)
         # A few imagined new cuts steady the share at the start.
         self._repeated, self._seen = 0, 4
+        self._uses = np.zeros(features, np.intp)
 
     def count(self, steps: Steps) -> tuple[Floats, Floats]:
         """For each split, the summed learning rates of its cut so far, and the share of splits that recur."""
@@ -32,3 +34,12 @@ class Repeats:
         self._repeated += int(np.count_nonzero(repeats))
         self._seen += len(slots)
         return repeats, share
+
+    def favour(self, features: Ints) -> Floats:
+        """The share of the splits before each one that used its feature, against a typical feature's."""
+        order, uses = features.argsort(kind="stable"), np.bincount(features, minlength=len(self._uses))
+        place, earlier = np.arange(len(features)), np.empty(len(features))
+        earlier[order] = place + (self._uses - (uses.cumsum() - uses))[features[order]]
+        favour: Floats = (earlier + 1) / ((self._uses.sum() + place) / TYPICAL_FEATURES + 1)
+        self._uses += uses
+        return favour

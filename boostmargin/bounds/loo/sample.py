@@ -24,8 +24,6 @@ class Sample:
     """Each row's weight in the host's loss."""
     stands_for: Floats
     """How many rows of the data each one represents: 0 if it has no weight, or is only carried along."""
-    coverage: float
-    """The share of all workers' rows that were drawn."""
     copies: Floats | float = 1.0
     """How many times each row is present in the data. It is left out with all its copies."""
     groups: Ints | None = None
@@ -47,11 +45,10 @@ class Sample:
             drawn[order] |= np.diff(np.floor(np.cumsum(chance[order]) + 0.5), prepend=0) > 0
         rows = np.arange(len(drawn)) if carry_all else np.flatnonzero(drawn)
         stands_for = np.divide(1, chance[rows], out=np.zeros(len(rows), np.float32), where=drawn[rows])
-        count, weighted = fit.workers.total([np.count_nonzero(drawn), np.count_nonzero(weights)])
         copies = fit.copies.counts[rows] if fit.copies else 1.0
         groups = None if fit.groups is None else fit.groups[rows]
         own = weights[rows].astype(np.float32)
-        return cls(rows, fit.labels[rows], own, stands_for, count / weighted, copies, groups)
+        return cls(rows, fit.labels[rows], own, stands_for, copies, groups)
 
 
 def _chances(fit: Fit, weights: Floats) -> Floats:

@@ -34,4 +34,5 @@ class Steps:
         gain = np.bincount(self.branches.tree, self.trees.splits.gain, len(self.trees))
         squares = np.full(len(self.trees), declared**2 + TINY)
         np.divide(shrunk_gain, gain, out=squares, where=(gain > 0) & (shrunk_gain > 0.01 * of_leaves))
-        return np.sqrt(squares)
+        rates: Floats = np.sqrt(squares)
+        return rates
