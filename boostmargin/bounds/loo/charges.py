@@ -63,10 +63,8 @@ class Ledger:
         # Choosing a subset of C levels finds about 2C/π in pure noise, far more than a threshold does.
         self._subset_noise = np.zeros(fit.feature_count)
         self._subset_noise[list(fit.categories)] = np.array(list(fit.categories.values())) * (2 / np.pi)
-        self._repeats, self._totals = (
-            Repeats(fit.outputs, fit.feature_count),
-            np.array([[0.0], [0.0], [TINY]]),
-        )
+        self._repeats = Repeats(fit.outputs, fit.feature_count)
+        self._totals = np.array([[0.0], [0.0], [TINY]])
 
     def price(
         self, steps: Steps, cells: Cells, spread: Floats, remains: Remains | None, company: Floats
@@ -98,7 +96,8 @@ class Ledger:
         age, signal_share = self._progress(steps, steps.rates / restraint, gain, clear)
         no_signal_yet = np.exp(-signal_share / FAINT_SIGNAL)
         repeats, recurring = self._repeats.count(steps)
-        repeated = np.log1p(5 * repeats)
+        repeated, favour = np.log1p(5 * repeats), self._repeats.favour(trees.splits.feature)
+        # A split's mass is the hessian sum of its lighter side, on a log scale.
         mass = np.log(np.minimum(hessian.min(axis=0) / self._typical_weight + LEAST_MASS, MOST_MASS))
         node_rows = self._rows * total / steps.tree_hessian[branches.tree]
         searched_subsets = np.zeros(len(total), bool)
@@ -111,8 +110,7 @@ class Ledger:
             fresh_size=fresh * np.log(np.maximum(node_rows, 10) / TYPICAL_NODE_ROWS),
             signal=signal,
             repeated_signal=signal * repeated,
-            favourite_signal=(strength - fresh).clip(0, 3)
-            * np.log(self._repeats.favour(trees.splits.feature)),
+            favourite_signal=(strength - fresh).clip(0, 3) * np.log(favour),
             no_signal_yet=no_signal_yet,
             absolute_hessian=no_signal_yet * settings.absolute_hessian,
             recurring=recurring,
