@@ -117,7 +117,8 @@ class Ledger:
             repeated_heavy=repeated * np.maximum(mass, 0),
             repeated_absolute=repeated * settings.absolute_hessian,
             extreme_mass=np.square(mass),
-            root_mass=mass * (branches.above < 0),
+            # The splits below a root can undo its choice. A stump has none.
+            root_mass=mass * ((branches.above < 0) & (trees.size > 2)[branches.tree]),
             restrained_size=(np.log(restraint) * np.log(trees.size / TYPICAL_LEAVES))[branches.tree],
             best_first_age=np.minimum(age * (1 - no_signal_yet), OLDEST) * settings.best_first,
             bagged_strength=strength * np.log(self._bagged),
