@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostmargin.arrays import Bools, Floats
-from boostmargin.bounds.loo.constants import Terms
+from boostmargin.bounds.loo.constants import RESTRAINED_AGE, Terms
 from boostmargin.bounds.loo.leaves import Cells
 from boostmargin.bounds.loo.nodes import Branches
 from boostmargin.bounds.loo.repeats import Repeats
@@ -25,6 +25,8 @@ FAINT_SIGNAL = 0.1
 """Until about this share of all gains is clear of the noise, the fit may have found nothing."""
 OLDEST = 2.8
 """A best-first tree's surcharge stops growing at this age, learning rates that sum to 15."""
+MOST_RESTRAINT = 400
+"""Nor does it grow once L2 has slowed the fit by this factor."""
 GOSS_SHARE = 0.45
 """Roughly the share of the squared residuals in the rows that GOSS samples."""
 
@@ -128,6 +130,9 @@ class Ledger:
         for row, term in zip(terms, named, strict=True):
             row[:] = term
         scale = steps.rates[branches.tree] * noise * (self._bagged / self._noise)
+        scale *= np.minimum(restraint, MOST_RESTRAINT)[branches.tree] ** (
+            RESTRAINED_AGE * named.best_first_age
+        )
         return Charges(branches, scale * other / (hessian + l2), terms)
 
     def _goss_variance(self, trees: Trees) -> Floats:

@@ -70,5 +70,7 @@ FITTED = Constants(
 
 HEAVY_ROWS = 0.2
 """Set by hand: a row's pull loses this power of its weight's excess over the typical one in its class."""
+RESTRAINED_AGE = 0.02
+"""Set by hand, since few fitted models run so long. Without it, LightGBM under strong L2 may never stop."""
 SHADOW_SPEED = 1 / 12
 """Set by hand. Times the learning rate and the noise level: a wider search uses up noise sooner."""
