@@ -168,12 +168,9 @@ def adaboost(given: argparse.Namespace) -> Iterator[dict[str, Any]]:
     for rows in (10_000, 100_000):
         for classes in (2, 10):
             X, y = make_classification(rows, FEATURES, n_informative=10, n_classes=classes, random_state=0)
-            theirs = seconds(partial(AdaBoostClassifier(n_estimators=20).fit, X, y))
-            yield {
-                "rows": rows,
-                "classes": classes,
-                "speed-up": theirs / seconds(partial(fit_adaboost, X, y, 20, [])),
-            }
+            theirs = partial(AdaBoostClassifier(n_estimators=20).fit, X, y)
+            times = best_times({"theirs": theirs, "ours": partial(fit_adaboost, X, y, 20, [])}, given.repeats)
+            yield {"rows": rows, "classes": classes, "speed-up": times.theirs / times.ours}
 
 
 def imports(given: argparse.Namespace) -> Iterator[dict[str, Any]]:
