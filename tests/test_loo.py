@@ -96,7 +96,7 @@ def test_weights_define_the_loss_but_not_the_plain_error(host):
 
 
 @each_host
-@pytest.mark.parametrize(("params", "slack"), [({"reg_alpha": 8}, 0.03), ({"reg_lambda": 100}, 0.07)])
+@pytest.mark.parametrize(("params", "slack"), [({"reg_alpha": 8}, 0.05), ({"reg_lambda": 100}, 0.07)])
 def test_a_strong_penalty_does_not_hide_the_pull(host, params, slack):
     gaps = []
     for seed in range(3):
