@@ -114,7 +114,7 @@ def _unseen(fit: Fit, sample: Sample) -> float:
     """Rows missed for each row drawn, by their share of Σg²: few, if a rare class is drawn whole."""
     residuals = sample.weights * (1 - fit.class_counts / fit.rows)[sample.labels]
     squares = sample.stands_for * residuals**2
-    missed, drawn = fit.workers.total([squares @ (sample.stands_for - 1), squares.sum()])
+    missed, drawn = fit.workers.total(np.sum([squares * (sample.stands_for - 1), squares], axis=1))
     return float(missed / (drawn + TINY**2))
 
 

@@ -100,7 +100,7 @@ class Repeats:
         unexplained: Bools = lonely & ~by_chance[self.label]
         return unexplained
 
-    def _rows_sharing(self, keys: NDArray[np.integer[Any]]) -> Floats:
+    def _rows_sharing(self, keys: NDArray[np.integer[Any]]) -> NDArray[Any]:
         _, kind = np.unique(keys[self.first], return_inverse=True)
         return np.bincount(kind, self.size)[kind]
 
