@@ -5,6 +5,8 @@ import pytest
 from hosts import LGB, make_rows, margins_of
 
 from boostmargin.engine.margins import Margins, RawMargins
+from boostmargin.engine.ranking import LEAST_BINNED_ROWS
+from boostmargin.theory.gamma import gamma_margins_and_bounds
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -47,3 +49,35 @@ def test_normaliser_is_the_centred_weight_of_the_hosts_own_dump(classes):
     low, high = (extreme.to_numpy().reshape(40, -1) for extreme in (leaves.min(), leaves.max()))
     expected = np.abs(((high + low) / 2).cumsum(axis=0)) + ((high - low) / 2).cumsum(axis=0)
     np.testing.assert_allclose(monitor.history["normaliser"], expected.max(axis=1))
+
+
+SHAPES = {
+    "smooth": lambda rng, n: rng.normal(1, 2, n),
+    "ties": lambda rng, n: rng.choice(rng.normal(0.2, 1, 7).round(1), n),
+    "outlier": lambda rng, n: np.append(rng.normal(1, 1, n - 1), 1e7),
+    "all right": lambda rng, n: rng.uniform(20, 30, n),
+    "all wrong": lambda rng, n: -rng.exponential(1, n),
+    "constant": lambda rng, n: np.zeros(n),
+    "tiny": lambda rng, n: rng.normal(1e-36, 1e-36, n),
+    "infinite": lambda rng, n: np.append(rng.normal(1, 1, n - 1), -np.inf),
+}
+
+
+@pytest.mark.parametrize("rows", [LEAST_BINNED_ROWS, 140_001])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_histogram_gives_the_answers_of_a_sort(shape, rows):
+    rng = np.random.default_rng(rows)
+    raw, scale = np.array([SHAPES[shape](rng, rows) for _ in range(3)], np.float32), [0.5, 4, 40]
+    binned, ordered = Margins.of(raw, scale), Margins.of(raw, scale)
+    np.testing.assert_array_equal(ordered.ordered, np.sort(raw))
+    gammas, ranks, levels = np.array([1, 0.8, 0.5, 0.1]), rng.integers(1, rows, 9), np.geomspace(0.01, 9, 48)
+
+    found, expected = (gamma_margins_and_bounds(margins, gammas) for margins in (binned, ordered))
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(binned.quantiles(), ordered.quantiles())
+    np.testing.assert_array_equal(binned.order_statistics(ranks), ordered.order_statistics(ranks))
+    for penalties in (0.001 / levels, 0.1 / levels, 9 / levels):
+        found, expected = (margins.least_ramp_cost(levels, penalties) for margins in (binned, ordered))
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert ("ordered" in vars(binned.ranking)) == (shape == "infinite")
+    assert not ordered.ranking.bins

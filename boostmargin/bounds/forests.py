@@ -1,7 +1,7 @@
 """What the bounds that read a whole model share: the model so far, and its margins, one round at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class ModelMeter(Meter):
         for index, count in enumerate(grown):
             for _ in range(count):
                 self._forest.add(next(trees))
-            raw = replace(batch.margins, ordered=batch.margins.ordered[index : index + 1], scale=np.ones(1))
+            raw = batch.margins.raw_of_round(index)
             values.append(self._evaluate(Model(self._forest, raw, self._fit.least_exact_margin)))
         return dict(zip(self.columns, np.array(values).T, strict=True))
 

@@ -52,8 +52,8 @@ class RademacherMeter(Meter):
         # Constants, the intercept among them, are charged as stumps.
         radii = np.array(list(map(self._radius, np.maximum(trees.size, 2).tolist(), listed)))
         charges = self._charges.add(batch, trees.spread * radii) + np.abs(batch.intercept) * self._radius(2)
-        costs = batch.margins.rescaled(charges.max(axis=1)).ramp_cost(self._levels)
-        return {"rademacher": np.minimum((costs + self._penalties).min(axis=1), 1)}
+        margins = batch.margins.rescaled(charges.max(axis=1))
+        return {"rademacher": margins.least_ramp_cost(self._levels, self._penalties)}
 
     def _nats(self, leaves: int, listed: int = 0) -> float:
         """ln(patterns / prior) for trees with this many leaves, whose splits list this many categories."""

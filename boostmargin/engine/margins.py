@@ -1,16 +1,20 @@
 """Margins from scores, and their distribution over the rows of all workers."""
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from boostmargin.arrays import Floats, Ints
+from boostmargin.arrays import Bools, Floats, Ints
+from boostmargin.engine.ranking import Bins, Ranking
 from boostmargin.engine.workers import Workers
 
 SKETCH_LEVELS = np.array([0, 0.001, 0.005, 0.01, *np.arange(1, 40) / 40, 0.99, 1])
 """The quantiles that stand for a margin distribution in a History; finer in the tail that causes errors."""
+_PROBES = 48  # Ranks tried at once in each step of a search.
 
 
 class RawMargins:
@@ -42,29 +46,41 @@ class RawMargins:
 
 @dataclass(frozen=True)
 class Margins:
-    """The margins `ordered / scale` of some rounds. Every method answers for the rows of all workers.
+    """The raw margins of some rounds, divided by `scale`. Every method answers for the rows of all workers.
 
     Arguments have shape (k,), or (rounds, k) to differ by round. Results have shape (rounds, k).
     """
 
-    ordered: Floats
-    """This worker's raw margins, shape (rounds, rows), each round in rising order."""
+    ranking: Ranking
     scale: Floats
     rows: int
-    workers: Workers = field(default_factory=Workers)
+    workers: Workers
 
     @classmethod
-    def of(cls, raw: ArrayLike, scale: ArrayLike = 1.0) -> Self:
-        """From unsorted margins that one machine has in full: shape (rows,) or (rounds, rows)."""
-        ordered = np.sort(np.atleast_2d(raw))
-        return cls(ordered, np.broadcast_to(scale, len(ordered)), ordered.shape[1])
+    def of(
+        cls, raw: ArrayLike, scale: ArrayLike = 1.0, rows: int | None = None, workers: Workers | None = None
+    ) -> Self:
+        """From this worker's margins, shape (rows,) or (rounds, rows). `rows` counts those of all workers."""
+        mine = np.atleast_2d(raw)
+        rows = rows or mine.shape[1]
+        ranking = Ranking(mine, expected=_ranks(SKETCH_LEVELS, rows))
+        return cls(ranking, np.broadcast_to(scale, len(mine)), rows, workers or Workers())
 
     def __len__(self) -> int:
-        return len(self.ordered)
+        return len(self.scale)
+
+    @property
+    def ordered(self) -> Floats:
+        """This worker's raw margins, shape (rounds, rows), each round in rising order."""
+        return self.ranking.ordered
 
     def rescaled(self, scale: Floats) -> Self:
         """The same raw margins under another normaliser."""
         return replace(self, scale=scale)
+
+    def raw_of_round(self, index: int) -> Self:
+        """One round's margins, divided by nothing."""
+        return replace(self, ranking=self.ranking.of_round(index), scale=np.ones(1))
 
     def count(self, levels: ArrayLike, *, strict: bool = False) -> Ints:
         """The number of margins at most each level, or below it if `strict`."""
@@ -73,15 +89,50 @@ class Margins:
     def order_statistics(self, ranks: ArrayLike) -> Floats:
         """The k-th smallest margin, for each rank k from 1."""
         wanted = np.broadcast_to(ranks, (len(self), np.shape(ranks)[-1]))
-        if self.workers.count == 1:
-            found: Floats = np.take_along_axis(self.ordered, wanted - 1, axis=1) / self._divisor
-            return found
-        return self._search_workers(wanted) / self._divisor
+        if self._bins:
+            found = self._ask_bins(Bins.at, wanted)
+        elif self.workers.count == 1:
+            found = np.take_along_axis(self.ordered, wanted - 1, axis=1)
+        else:
+            found = self._search_workers(wanted)
+        values: Floats = found / self._divisor
+        return values
 
     def quantiles(self, levels: ArrayLike = SKETCH_LEVELS) -> Floats:
         """The smallest margin with at least each share of the rows at or below it."""
-        ranks = np.ceil(np.round(np.asarray(levels) * self.rows, 6))
-        return self.order_statistics(np.maximum(ranks, 1).astype(np.intp))
+        return self.order_statistics(_ranks(levels, self.rows))
+
+    def crossings(self, limits: Callable[[Ints], Floats], curves: int) -> Ints:
+        """For each of some falling curves, the last rank whose margin is below the curve, or 0.
+
+        `limits` gives the curves' values at ranks of shape (rounds, curves, k).
+        """
+
+        def raw_limits(ranks: Ints) -> Floats:
+            return self._keys(self._divisor[..., None] * limits(ranks))
+
+        def is_below(ranks: Ints) -> Bools:
+            if self._bins:
+                return self._ask_bins(Bins.surely_below, raw_limits(ranks)) >= ranks
+            return self.workers.total(self._cuts(raw_limits(ranks), strict=True)) >= ranks
+
+        low = _last_true(is_below, np.zeros((len(self), curves), np.intp), self.rows)
+        if not self._bins:
+            return low
+        # Margins rise and the curve falls, so they can share only one bin: that of the next rank.
+        high = self._ask_bins(Bins.last_beside, np.minimum(low + 1, self.rows))[..., None]
+
+        def is_below_in_bin(ranks: Ints) -> Bools:
+            return (ranks <= high) & (self._ask_bins(Bins.at, np.minimum(ranks, high)) < raw_limits(ranks))
+
+        return _last_true(is_below_in_bin, low, int((high[..., 0] - low).max()))
+
+    def least_ramp_cost(self, levels: Floats, penalties: Floats) -> Floats:
+        """For each round, the least of 1 and of `ramp_cost(levels) + penalties`."""
+        if self._bins:
+            return self._ask_bins(partial(Bins.least_ramp_cost, penalties=penalties), self._divisor * levels)
+        least: Floats = (self.ramp_cost(levels) + penalties).min(axis=1, initial=1)
+        return least
 
     def ramp_cost(self, levels: ArrayLike) -> Floats:
         """The mean of clip(1 - margin / level, 0, 1), for positive levels in rising order."""
@@ -94,16 +145,26 @@ class Margins:
         cost: Floats = self.workers.total(cuts[:, 1:] - sums.cumsum(axis=1) / raw_levels)
         return cost / self.rows
 
-    @property
+    @cached_property
     def _divisor(self) -> Floats:
         # A model of weight 0 has margins of 0 under any scale.
         return np.where(self.scale > 0, self.scale, 1.0)[:, None]
 
-    def _cuts(self, raw_levels: Floats, strict: bool) -> Ints:
-        # Searching in the margins' own type spares converting them all.
+    @property
+    def _bins(self) -> list[Bins]:
+        """Workers ask one another for many counts, which a sort answers more cheaply."""
+        return self.ranking.bins if self.workers.count == 1 else []
+
+    def _ask_bins(self, question: Callable[[Bins, Any], ArrayLike], by_round: NDArray[Any]) -> NDArray[Any]:
+        return np.array(list(map(question, self._bins, by_round)))
+
+    def _keys(self, raw_levels: Floats) -> Floats:
+        """Searching in the margins' own type spares converting them all."""
         with np.errstate(over="ignore"):
-            keys = raw_levels.astype(self.ordered.dtype)
-        pairs = zip(self.ordered, keys, strict=True)
+            return raw_levels.astype(self.ranking.raw.dtype)
+
+    def _cuts(self, raw_levels: Floats, strict: bool) -> Ints:
+        pairs = zip(self.ordered, self._keys(raw_levels), strict=True)
         return np.array([margins.searchsorted(at, "left" if strict else "right") for margins, at in pairs])
 
     def _search_workers(self, ranks: Ints) -> Floats:
@@ -111,10 +172,23 @@ class Margins:
         found = np.zeros(ranks.shape, np.uint32)
         for shift in range(28, -1, -4):
             candidates = found[..., None] + (np.arange(1, 16, dtype=np.uint32) << shift)
-            levels = _float_at(candidates).reshape(len(self), -1)
-            below = self.workers.total(self._cuts(levels, strict=True)).reshape(candidates.shape)
+            below = self.workers.total(self._cuts(_float_at(candidates), strict=True))
             found += (below < ranks[..., None]).sum(axis=-1, dtype=np.uint32) << shift
         return _float_at(found)
+
+
+def _ranks(levels: ArrayLike, rows: int) -> Ints:
+    ranks: Ints = np.maximum(np.ceil(np.round(np.asarray(levels) * rows, 6)), 1).astype(np.intp)
+    return ranks
+
+
+def _last_true(holds: Callable[[Ints], Bools], low: Ints, reach: int) -> Ints:
+    """The last rank from `low` to `low + reach` at which something holds that never holds again after."""
+    width = reach + 1
+    while width > 1:
+        width = -(-width // _PROBES)
+        low = low + width * holds(low[..., None] + width * np.arange(1, _PROBES)).sum(axis=-1)
+    return low
 
 
 def _float_at(position: Ints) -> Floats:

@@ -47,13 +47,13 @@ class Recorder:
         self._raw_margins = RawMargins(fit.labels, fit.outputs)
         self._normaliser = Normaliser(fit.intercept)
 
-        self._sorts = self._meters.need(Need.MARGINS)
+        self._needs_margins = self._meters.need(Need.MARGINS)
         self._most_unmeasured = max(1, BATCH_CELLS // max(1, self._meters.cells))
-        margins = fit.rows * self._sorts + (self._holdout.rows if self._holdout else 0)
+        margins = fit.rows * self._needs_margins + (self._holdout.rows if self._holdout else 0)
         most = 1 if adapter.unbatched or fit.rewrites_trees else BATCH_ROUNDS
         self.capacity = max(1, min(most, self._most_unmeasured, BATCH_MARGINS // max(1, margins)))
         """How many recorded rounds can wait for a flush."""
-        self._buffer = np.empty((self.capacity * self._sorts, len(fit.labels)), np.float32)
+        self._buffer = np.empty((self.capacity * self._needs_margins, len(fit.labels)), np.float32)
         self.pending: list[int] = []
         """The recorded rounds that wait for a flush."""
         self._errors: list[int] = []
@@ -89,7 +89,7 @@ class Recorder:
             return
         round, self._unrecorded = self._unrecorded, None
         if not self._measured_early:
-            if self._sorts:
+            if self._needs_margins:
                 margins = self._raw_margins(round.scores, self._buffer[len(self.pending)])
                 self._errors.append(len(margins) - int(np.count_nonzero(margins > 0)))
             else:
@@ -108,14 +108,11 @@ class Recorder:
         batch = Batch(np.array(self.pending), restarts=self.fit.rewrites_trees)
         batch.train_error = self.fit.workers.total(self._errors) / self.fit.rows
         self.pending, self._errors, self._unmeasured = [], [], 0
-        ordered = self._buffer[: len(batch.rounds)]
-        if self._sorts:
-            ordered.sort()
         if Need.TREES not in self.fit.lacks:
             batch.trees = self.adapter.trees(0 if batch.restarts else self._trees_read, int(batch.rounds[-1]))
             if self._keeps_trees and not batch.restarts:
                 self._trees.append(batch.trees)
-        self._fill(batch, ordered, self._normaliser)
+        self._fill(batch, self._buffer[: len(batch.rounds)], self._normaliser)
         self._trees_read = int(batch.rounds[-1])
         measured: dict[str, Floats] = {"round": batch.rounds, self._error_column: batch.train_error}  # type: ignore[dict-item]
         if Need.MARGINS not in self.fit.lacks:
@@ -126,7 +123,7 @@ class Recorder:
 
     def keep_margins(self, index: int, round: int) -> None:
         """Hold on to the margins of the last batch's `index`-th round, for `measure_kept`."""
-        if self._sorts:
+        if self._needs_margins:
             self._kept = round, self._buffer[index : index + 1].copy()
 
     def keep_rows(self, index: int) -> None:
@@ -151,10 +148,11 @@ class Recorder:
         start = int(parts[-1].round[-1]) if parts else 0
         return Trees.join([*parts, self.adapter.trees(start, round)] if start < round else parts)
 
-    def _fill(self, batch: Batch, ordered: Floats, normaliser: Normaliser) -> None:
+    def _fill(self, batch: Batch, margins: Floats, normaliser: Normaliser) -> None:
         if Need.MARGINS not in self.fit.lacks:
             normaliser.fill(batch)
-            batch.margins = Margins(ordered, batch.normaliser, self.fit.rows, self.fit.workers)
+        if len(margins) and Need.MARGINS not in self.fit.lacks:
+            batch.margins = Margins.of(margins, batch.normaliser, self.fit.rows, self.fit.workers)
 
 
 class _Holdout:

@@ -3,11 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boostmargin.arrays import Floats
+from boostmargin.arrays import Floats, Ints
 from boostmargin.engine.margins import Margins
 from boostmargin.theory.checks import finite_array, in_range
-
-_PROBES = 24  # Ranks tried at once in each step of the search.
 
 
 def gamma_margin(margins: ArrayLike, gamma: float) -> float:
@@ -26,16 +24,14 @@ def gamma_margins_and_bounds(margins: Margins, gammas: Floats) -> tuple[Floats, 
     With t_k = √n k^(-1/γ), the γ-margin is min(1, min_k max(m_(k), t_k)). The k-th smallest margin m_(k)
     rises with k and t_k falls, so the minimum is next to the last k at which m_(k) < t_k.
     """
-    n, shape = margins.rows, (len(margins), len(gammas))
-    # m_(k) < t_k for every k up to `low`, and for none from `low + width` on.
-    low, width = np.zeros(shape, np.intp), n + 1
-    while width > 1:
-        width = -(-width // _PROBES)
-        ranks = low[..., None] + width * np.arange(1, _PROBES)
+    n = margins.rows
+
+    def limits(ranks: Ints) -> Floats:
         # In logs, and never quite 0, because t_k underflows for a small γ.
-        limits = np.exp(np.maximum(np.log(n) / 2 - np.log(ranks) / gammas[:, None], -80))
-        below = margins.count(limits.reshape(len(margins), -1), strict=True).reshape(ranks.shape)
-        low += width * (below >= ranks).sum(axis=-1)
+        values: Floats = np.exp(np.maximum(np.log(n) / 2 - np.log(ranks) / gammas[:, None], -80))
+        return values
+
+    low = margins.crossings(limits, len(gammas))
     next_margin = np.where(low < n, margins.order_statistics(np.minimum(low + 1, n)), 1)
     by_margin = n ** (gammas / 2 - 1) / np.minimum(next_margin, 1) ** gammas
     bounds = np.minimum(np.maximum(low / n, by_margin), 1)
