@@ -11,6 +11,7 @@ import numpy as np
 
 from boostmargin.arrays import Floats, Ints
 from boostmargin.engine.copies.grid import may_be_untouched
+from boostmargin.engine.copies.products import product
 from boostmargin.engine.copies.sketch import Sketch
 
 
@@ -106,7 +107,7 @@ def _bends(distinct: Sketch, label: int, count: int, search: Search, nudge: floa
     bends = []
     for start in range(0, count, step):
         queries = points[start : min(start + step, count)]
-        squares = -2 * queries @ points.T
+        squares = product(-2 * queries, points.T)
         squares += lengths
         nearest, each = squares.argpartition(far - 1)[:, :far], np.arange(len(queries))[:, None]
         nearest = nearest[each, squares[each, nearest].argsort()]

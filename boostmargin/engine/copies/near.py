@@ -7,6 +7,7 @@ D and the density, and so a radius within which a neighbour is unlikely. Jittere
 import numpy as np
 
 from boostmargin.arrays import Bools, Floats, Ints
+from boostmargin.engine.copies.products import product
 from boostmargin.engine.copies.sketch import Sketch, first_of_each
 
 NEIGHBOURS = 256
@@ -93,7 +94,7 @@ def _nearest(sketch: Sketch, queries: Ints, among: Ints | None = None) -> Floats
     least = np.full((NEIGHBOURS, len(queries)), np.inf, np.float32)
     for start in range(0, len(points), NEIGHBOURS):
         part = points[start : start + NEIGHBOURS]
-        squares = np.column_stack([part, np.square(part).sum(axis=1)]) @ asking
+        squares = product(np.column_stack([part, np.square(part).sum(axis=1)]), asking)
         if among is None:
             own = np.flatnonzero((start <= queries) & (queries < start + NEIGHBOURS))
             squares[queries[own] - start, own] = np.inf

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from boostmargin.arrays import Bools, Floats, Ints
 from boostmargin.engine.copies.appended import first_appended
 from boostmargin.engine.copies.grid import Grid
+from boostmargin.engine.copies.products import product
 from boostmargin.engine.fit import Fit
 from boostmargin.engine.workers import Workers
 
@@ -73,7 +74,7 @@ def sketch_rows(fit: Fit, read: Callable[[Ints], Floats], rows: Ints, dimensions
         part = slice(done, done := done + len(table))
         halves[part] = (table.view(np.int32) @ multipliers) >> 32
         made_up[part] |= grid.strays(table)
-        points[part] = (table - centre.astype(np.float32)) @ axes
+        points[part] = product(table - centre.astype(np.float32), axes)
         table = next(tables, table[:0])
 
     start = int(workers.each(len(rows))[: workers.rank].sum())
