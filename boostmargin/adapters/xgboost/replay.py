@@ -13,6 +13,7 @@ from boostmargin.adapters.base import check_columns, not_a_classifier
 from boostmargin.adapters.replay import Replay
 from boostmargin.adapters.tally import Tally
 from boostmargin.adapters.xgboost.describe import LOSSES, describe, require_cut_at_zero
+from boostmargin.adapters.xgboost.leaves import read_leaves
 from boostmargin.adapters.xgboost.scores import RawScores
 from boostmargin.adapters.xgboost.trees import has_dropout, read_trees
 from boostmargin.engine.batch import Round
@@ -97,8 +98,7 @@ class XGBoostReplay(Replay):
         return read_trees(self._booster, start, stop, self.fit.outputs)
 
     def leaves(self, X: DMatrix, start: int, stop: int) -> NDArray[Any]:
-        found = self._booster[start:stop].predict(X, pred_leaf=True, validate_features=False)
-        return found.reshape(X.num_row(), -1).T
+        return read_leaves(self._booster[start:stop], X).T
 
     def stages(self, X: DMatrix) -> Iterator[Round]:
         if self.fit.rewrites_trees:
