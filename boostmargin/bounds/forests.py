@@ -13,7 +13,8 @@ from boostmargin.engine.fit import Fit
 from boostmargin.engine.margins import Margins
 from boostmargin.engine.trees import Trees
 from boostmargin.errors import Unavailable
-from boostmargin.theory import Forest, Split, Tree
+from boostmargin.theory import Forest, Tree
+from boostmargin.theory.description import SplitFields
 from boostmargin.theory.pac_bayes import LEVELS
 
 
@@ -90,11 +91,11 @@ def _read(trees: Trees, outputs: int) -> Iterator[Tree]:
     for index, levels in splits.levels.items():
         tests[index] = levels
     missing = splits.missing_left + 2 * splits.zero_missing
-    nodes = list(map(Split, splits.feature.tolist(), tests, missing.tolist()))
+    nodes = list(zip(splits.feature.tolist(), tests, missing.tolist(), strict=True))
     left, right = splits.left.tolist(), splits.right.tolist()
     roots = np.where(trees.size > 1, trees.first_split, ~trees.first_leaf)
     for root, output in zip(roots.tolist(), trees.output.tolist(), strict=True):
-        order: list[Split | None] = []
+        order: list[SplitFields | None] = []
         pending, leaves = [root], []
         while pending:
             node = pending.pop()

@@ -131,7 +131,7 @@ class Fit:
         """Over all workers."""
         return self.workers.total(np.bincount(self.labels, minlength=self.classes))
 
-    @property
+    @cached_property
     def rows(self) -> int:
         """Over all workers."""
         return int(self.class_counts.sum())

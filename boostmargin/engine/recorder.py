@@ -68,13 +68,15 @@ class Recorder:
         """At the round last passed to `keep_rows`, under `per_row=True`."""
 
     def observe(self, round: Round) -> None:
-        self._meters.observe(round)
         if self._holdout:
             self._holdout.score(round.number)
         self._unrecorded, self._measured_early = round, None
         self._unmeasured += 1
         if round.number % self._options.every == 0:
             self.record_latest()
+        # Only now, so that a sample's scores can be picked from the whole if those were worked out.
+        self._meters.observe(round)
+        if self._unrecorded is None:
             return
         # It may yet be recorded as the last, when the host's buffer has moved on.
         self._unrecorded = round = Round(round.number, round.scores)

@@ -27,7 +27,9 @@ class Split(NamedTuple):
     missing: int = 0
 
 
-Nodes = tuple[Split | None, ...]
+SplitFields = tuple[int, float | frozenset[int], int]
+"""Plain tuples serve as well as `Split`, and thousands of them do not set off the garbage collector."""
+Nodes = tuple[SplitFields | None, ...]
 
 
 def count_nats(count: float) -> float:
@@ -86,7 +88,7 @@ class Description:
         self._n_features = n_features
         self._trees = [0] * outputs
         self._levels: defaultdict[int, list[int]] = defaultdict(lambda: [0, 0])  # Splits and leaves by depth.
-        self._uses: dict[Split, int] = {}
+        self._uses: dict[SplitFields, int] = {}
         self._nodes = 0
         self._repeats = 0.0  # Σ ln(uses!)
         self._features: defaultdict[int, int] = defaultdict(int)
@@ -114,23 +116,24 @@ class Description:
                     self._repeats += math.log(uses)
         self._nodes += len(nodes) // 2
 
-    def _define(self, split: Split) -> None:
-        if not (0 <= split.feature < self._n_features and 0 <= split.missing < MISSING_RULES):
+    def _define(self, split: SplitFields) -> None:
+        feature, test, missing = split
+        if not (0 <= feature < self._n_features and 0 <= missing < MISSING_RULES):
             raise ValueError(
                 f"a split needs a feature below {self._n_features} and missing below 4; got {split}"
             )
-        if isinstance(split.test, frozenset):
+        if isinstance(test, frozenset):
             form = _CATEGORIES
-            self._vocabulary[split.feature] |= split.test
-            self._subsets[split.feature] += 1
-        elif spelled := literal(float(split.test)):
+            self._vocabulary[feature] |= test
+            self._subsets[feature] += 1
+        elif spelled := literal(float(test)):
             form = spelled[0]
             self._literal_nats += spelled[1]
         else:
             form = _RANKED
             self._ranked += 1
-        self._features[split.feature] += 1
-        self._forms[form, split.missing] += 1
+        self._features[feature] += 1
+        self._forms[form, missing] += 1
 
     @property
     def treats_zero_as_missing(self) -> bool:

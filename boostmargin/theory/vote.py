@@ -10,7 +10,7 @@ from boostmargin.theory.counting import MISSING_RULES, log_shape_count
 from boostmargin.theory.description import (
     LITERAL_FORMS,
     Nodes,
-    Split,
+    SplitFields,
     count_nats,
     literal,
     rank_nats,
@@ -45,7 +45,7 @@ class Vote:
         self._totals += change
         self._terms[nodes], self.weights[nodes] = terms, weight
 
-        group = tuple([-1 if node is None else node.feature for node in nodes])
+        group = tuple([-1 if node is None else node[0] for node in nodes])
         before = self._groups[group]
         after = self._groups[group] = before + float(change[0])
         self._concentration += _x_log_x(after) - _x_log_x(before)
@@ -75,7 +75,7 @@ def _shape_nats(splits: int) -> float:
     return count_nats(splits) + log_shape_count(splits)
 
 
-def _names(splits: list[Split], n_features: int) -> tuple[float, int]:
+def _names(splits: list[SplitFields], n_features: int) -> tuple[float, int]:
     """The length of splits, as nats plus a number of ranks. Their kinds have the chances 1/8, 1/8 and 3/4."""
     nats, listed, ranked = len(splits) * math.log(n_features * MISSING_RULES), 0, 0
     for _, test, _ in splits:

@@ -24,8 +24,8 @@ class PredictedRound(Round):
         return self._invert_link(self._outputs)
 
     def scores_of(self, rows: Ints | None) -> Floats:
-        if rows is None:
-            return self.scores.copy()
+        if rows is None or "scores" in vars(self):
+            return super().scores_of(rows)
         return self._invert_link(self._outputs.take(rows, axis=1))
 
     @property
@@ -39,14 +39,14 @@ class PredictedRound(Round):
 
     def _invert_link(self, outputs: Floats) -> Floats:
         if self._objective == "multiclass":
-            floored = np.maximum(outputs, _LEAST_PROBABILITY)
+            floored = outputs.clip(_LEAST_PROBABILITY, 1)
             return np.log(floored, out=floored)
         if self._objective == "cross_entropy_lambda":
             odds = np.expm1(np.minimum(outputs, _LARGEST_SCORE)).astype(np.float32)
         else:
             # Near 1 only the complement has digits to spare in float32, so subtract first.
             odds = outputs.astype(np.float32)
-            odds /= (_JUST_OVER_ONE - outputs).astype(np.float32)
+            odds /= np.subtract(_JUST_OVER_ONE, outputs, out=np.empty_like(odds))
         odds += _LEAST_ODDS
         scores: Floats = np.log(odds, out=odds)
         return scores if self._sigmoid == 1 else scores / self._sigmoid

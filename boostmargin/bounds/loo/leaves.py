@@ -41,11 +41,13 @@ class Cells:
         of_leaf[order] = cell
         borders = ((values[starts] + values[starts - 1]) / 2).astype(steps.dtype)
         first = cell[trees.first_leaf]
-        of_row = np.empty((len(trees), steps.shape[2]), np.intp)
+        # Adding is quicker in a narrow type, and indexing in the widest.
+        of_row = np.empty((len(trees), steps.shape[2]), np.min_scalar_type(len(starts)))
         ranges = zip(first.tolist(), [*first[1:].tolist(), len(starts)], strict=True)
         for found, step, (low, high) in zip(of_row, steps.reshape(of_row.shape), ranges, strict=True):
-            np.add(_place(step, borders[low + 1 : high]), low, out=found, dtype=np.intp)
-        return cls(of_leaf, _shares(trees, of_leaf), of_row.reshape(steps.shape), len(starts))
+            found[:] = _place(step, borders[low + 1 : high])
+        of_row += first.astype(of_row.dtype)[:, None]
+        return cls(of_leaf, _shares(trees, of_leaf), of_row.astype(np.intp).reshape(steps.shape), len(starts))
 
     @classmethod
     def whole(cls, trees: Trees, shape: tuple[int, ...]) -> Self:

@@ -31,7 +31,7 @@ class Link:
             residuals -= self._targets * residuals.sum(axis=-2, keepdims=True)
             size = np.abs(residuals, out=chances)
         else:
-            size = np.exp(np.minimum(logits * self._signs, _LARGEST_LOGIT))
+            size = _exp(logits * self._signs)
             size += 1
             np.reciprocal(size, out=size)
             residuals = size * self._signs
@@ -44,8 +44,7 @@ class Link:
             logits = np.concatenate([np.zeros_like(logits), logits], axis=-2)
         elif not self._softmax:
             logits = -np.logaddexp(0, -logits)
-        odds: Floats = logits - logits.max(axis=-2, keepdims=True)
-        np.exp(np.maximum(odds, -_LARGEST_LOGIT, out=odds), out=odds)
+        odds = _exp(logits - logits.max(axis=-2, keepdims=True))
         odds /= odds.sum(axis=-2, keepdims=True)
         return odds
 
@@ -54,9 +53,17 @@ class Link:
         rounds, outputs, rows = logits.shape
         if outputs == 1:
             margins = logits[:, 0] * self._signs
-            return np.log(1 + np.exp(np.minimum(-margins, _LARGEST_LOGIT))), margins
+            inverse = _exp(-margins)
+            inverse += 1
+            return np.log(inverse, out=inverse), margins
         leads = logits if self._softmax else -np.logaddexp(0, -logits)
         leads = leads - leads.reshape(rounds, outputs * rows).take(self._own, axis=1)[:, None]
-        losses = np.log(np.exp(np.clip(leads, -_LARGEST_LOGIT, _LARGEST_LOGIT)).sum(axis=1))
+        losses = np.log(_exp(leads.copy()).sum(axis=1))
         leads -= self._targets * np.float32(1e30)
         return losses, -leads.max(axis=1)
+
+
+def _exp(logits: Floats) -> Floats:
+    """In place, and within bounds."""
+    powers: Floats = np.exp(logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=logits), out=logits)
+    return powers

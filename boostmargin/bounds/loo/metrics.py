@@ -63,10 +63,8 @@ class Metrics:
         losses, margins = self._link.losses_and_margins(left_out)
         shares = self._shares.astype(np.float32)
         # The host breaks a tie somehow, and is then right about half the time.
-        wrong = np.sign(margins)
-        wrong *= -0.5
-        wrong += 0.5
-        loss, error = self._workers.total(np.stack([losses @ shares, wrong @ shares]).astype(float))
+        twice_wrong = np.add(margins < 0, margins <= 0, dtype=np.uint8).astype(np.float32)
+        loss, error = self._workers.total(np.stack([losses @ shares, twice_wrong @ shares / 2]).astype(float))
         if trained is not None:
             error[:, 0] = self._with_lost_splits(error[:, 0], batch.train_error, left_out, trained)
         error = np.minimum(error, 1)  # The shares add up to 1 only to within rounding.

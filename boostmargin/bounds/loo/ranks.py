@@ -1,5 +1,7 @@
 """Measures that need the rows in order. They are read from fine histograms, which add across workers."""
 
+import math
+
 import numpy as np
 
 from boostmargin.arrays import Floats, Ints
@@ -10,6 +12,7 @@ from boostmargin.engine.workers import Workers
 RANK_BINS, SKETCH_BINS = 4096, 1024
 REACH = 4.5
 """Bins are even in arcsinh(logit) up to this size, a logit of 45."""
+_LARGEST_LOGIT = math.sinh(REACH * (1 - 1 / RANK_BINS))
 
 
 class Ranks:
@@ -23,7 +26,7 @@ class Ranks:
             chances = self._link.probabilities(logits)
             logits = np.log(chances) - np.log(np.maximum(1 - chances, 1e-7))
         positive = self._labels == (np.arange(outputs)[:, None] if outputs > 1 else 1)
-        bins = _bins(-logits, RANK_BINS) + positive * (outputs * RANK_BINS)
+        bins = _bins(-logits, RANK_BINS) + RANK_BINS * (np.arange(outputs)[:, None] + positive * outputs)
         own = np.bincount(bins.ravel(), np.tile(shares, outputs), 2 * outputs * RANK_BINS)
         mass = self._workers.total(own.astype(float)).reshape(2, outputs, RANK_BINS)
         misses, hits = mass[:, mass.any(axis=2).all(axis=0)]
@@ -34,9 +37,9 @@ class Ranks:
 
     def quantiles(self, margins: Floats, shares: Floats) -> Floats:
         """Each round's margins at `SKETCH_LEVELS`, to the middle of a bin."""
-        rounds = len(margins)
-        mass = np.bincount(_bins(margins, SKETCH_BINS).ravel(), np.tile(shares, rounds), rounds * SKETCH_BINS)
-        below = self._workers.total(mass.astype(float)).reshape(rounds, SKETCH_BINS).cumsum(axis=1)
+        shares = np.ascontiguousarray(shares)
+        mass = [np.bincount(bins, shares, SKETCH_BINS) for bins in _bins(margins, SKETCH_BINS)]
+        below = self._workers.total(np.array(mass, float)).cumsum(axis=1)
         levels = SKETCH_LEVELS.clip(1e-9, 1 - 1e-9)
         found = np.array([cumulative.searchsorted(levels) for cumulative in below])
         middles: Floats = np.sinh(((found + 0.5) * (2 / SKETCH_BINS) - 1) * REACH)
@@ -44,9 +47,13 @@ class Ranks:
 
 
 def _bins(logits: Floats, count: int) -> Ints:
-    """Each row of `logits` gets `count` bins of its own."""
     # numpy's own arcsinh is not vectorised on most processors.
-    size = np.minimum(np.abs(logits), 1e3)
-    position = (np.copysign(np.log(size + np.sqrt(size * size + 1)), logits) / REACH + 1) * (count / 2)
-    bins: Ints = position.clip(0, count - 1).astype(np.intp) + count * np.arange(len(logits))[:, None]
-    return bins
+    inside = logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+    place = np.square(inside)
+    place += 1
+    np.sqrt(place, out=place)
+    place += inside
+    np.log(place, out=place)
+    place *= count / 2 / REACH
+    place += count / 2
+    return place.astype(np.int16)

@@ -18,7 +18,7 @@ def product(left: Floats, right: Floats) -> Floats:
     (rows, inner), columns = left.shape, right.shape[1]
     step = _MOST_TERMS // max(1, inner * min(rows, columns))
     if step < _THINNEST_SLICE:
-        return left @ right
+        step = max(rows, columns)
     result = np.empty((rows, columns), np.result_type(left, right))
     for start in range(0, max(rows, columns), step):
         part = slice(start, start + step)
