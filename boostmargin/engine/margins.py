@@ -23,6 +23,7 @@ class RawMargins:
     def __init__(self, labels: Ints, outputs: int) -> None:
         if outputs == 1:
             self._signs = np.where(labels == 1, np.float32(1), np.float32(-1))
+            self._sides = labels == 1, labels != 1
         else:
             self._own = labels.astype(np.intp) * len(labels) + np.arange(len(labels))
 
@@ -37,9 +38,11 @@ class RawMargins:
         return lead
 
     def errors(self, scores: Floats) -> int:
-        """How many margins are not positive. With several outputs that is cheaper than the margins."""
+        """How many margins are not positive. That is cheaper than the margins."""
         if len(scores) == 1:
-            return len(self._signs) - int(np.count_nonzero(self(scores) > 0))
+            positive, negative = self._sides
+            right = np.count_nonzero((scores[0] > 0) & positive | (scores[0] < 0) & negative)
+            return len(positive) - int(right)
         leaders = (scores >= scores.take(self._own)).view(np.uint8)
         return int(np.count_nonzero(leaders.sum(axis=0, dtype=np.min_scalar_type(len(scores))) != 1))
 
