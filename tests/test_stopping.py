@@ -40,6 +40,19 @@ def test_this_curve_stops_here(curve, rule, best, stops_at):
 
 
 @each_host
+@pytest.mark.parametrize(("classes", "least_gain"), [(2, 0.003), (3, 0.009), (5, 0.009)])
+def test_the_default_wait_is_the_documented_one(host, classes, least_gain):
+    rows, stop, monitor = make_rows(classes), host.Stopper(report=None), host.Monitor(report=None)
+    host.train(*rows, 2000, [stop], {"learning_rate": 0.03})
+    host.train(*rows, stop.history.last_round, [monitor], {"learning_rate": 0.03})
+    rule = Patience(33, share=0.25, least_gain=least_gain)
+    for number, value in enumerate(monitor.history["loo_loss"], 1):
+        assert number <= rule.deadline
+        rule.see(number, value)
+    assert (rule.best_round, rule.deadline) == (stop.history.best_round, stop.history.last_round)
+
+
+@each_host
 @pytest.mark.parametrize(
     ("stop_on", "column"),
     [(None, "loo_loss"), ("gamma", "gamma_bound_1"), (GammaBound(2 / 3), "gamma_bound_0.667")],

@@ -7,7 +7,8 @@ from boostmargin.engine.fit import Fit
 
 PATIENCE_TIMES_RATE = 1.0
 PATIENCE_SHARE = 0.25
-LEAST_GAIN = 0.003
+LEAST_GAIN, MOST_TREES_COUNTED = 0.003, 3
+"""Asked of each tree of a round, since a round of several trees costs that much more."""
 
 
 @dataclass
@@ -56,6 +57,7 @@ def patience_for(fit: Fit, criterion: str, patience: int | None, min_rounds: int
     if patience is not None:
         return Patience(patience, min_rounds=least)
     by_rate = round(PATIENCE_TIMES_RATE / max(fit.settings.learning_rate, 1e-4))
+    trees = 1 if fit.settings.loss == "exponential" else min(fit.outputs, MOST_TREES_COUNTED)
     # Only on a loss does a small share of the value mean a small gain.
-    least_gain = LEAST_GAIN if criterion == "loo_loss" else 0.0
+    least_gain = LEAST_GAIN * trees if criterion == "loo_loss" else 0.0
     return Patience(max(fit.settings.least_patience, by_rate), PATIENCE_SHARE, least, least_gain)
