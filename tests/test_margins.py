@@ -81,3 +81,25 @@ def test_a_histogram_gives_the_answers_of_a_sort(shape, rows):
         np.testing.assert_allclose(found, expected, atol=1e-6)
     assert ("ordered" in vars(binned.ranking)) == (shape == "infinite")
     assert not ordered.ranking.bins
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_binned_answers_match_brute_force_on_random_rounds(seed):
+    rng = np.random.default_rng(seed)
+    n, makers = LEAST_BINNED_ROWS + seed, [make for name, make in SHAPES.items() if name != "infinite"]
+    raw = np.array([make(rng, n) * rng.lognormal(0, 2) + rng.normal() for make in makers], np.float32)
+    margins, ordered = Margins.of(raw), np.sort(raw)
+    heights, levels = rng.lognormal(4, 3, 3), np.geomspace(0.01, 100, 48) * rng.lognormal()
+    penalties = rng.lognormal(-3, 2) / levels
+
+    curves = (heights[:, None] / np.arange(1, n + 1)).astype(np.float32)
+    crossings = margins.crossings(lambda ranks: heights[:, None] / ranks, 3)
+    np.testing.assert_array_equal(crossings, (ordered[:, None] < curves).sum(axis=2))
+    for ranks in rng.integers(1, n + 1, (3, len(raw), 1)):
+        np.testing.assert_array_equal(
+            margins.order_statistics(ranks), np.take_along_axis(ordered, ranks - 1, 1)
+        )
+    costs = np.clip(1 - raw[..., None] / levels, 0, 1).mean(axis=1) + penalties
+    np.testing.assert_allclose(
+        margins.least_ramp_cost(levels, penalties), costs.min(axis=1).clip(0, 1), atol=1e-6
+    )

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from boostmargin.arrays import Bools, Floats, Ints
 from boostmargin.engine.ranking import Bins, Ranking
@@ -93,7 +93,7 @@ class Margins:
         """The k-th smallest margin, for each rank k from 1."""
         wanted = np.broadcast_to(ranks, (len(self), np.shape(ranks)[-1]))
         if self._bins:
-            found = self._ask_bins(Bins.at, wanted)
+            found = self._bins.at(wanted)
         elif self.workers.count == 1:
             found = np.take_along_axis(self.ordered, wanted - 1, axis=1)
         else:
@@ -110,30 +110,31 @@ class Margins:
 
         `limits` gives the curves' values at ranks of shape (rounds, curves, k).
         """
+        bins = self._bins
 
         def raw_limits(ranks: Ints) -> Floats:
             return self._keys(self._divisor[..., None] * limits(ranks))
 
         def is_below(ranks: Ints) -> Bools:
-            if self._bins:
-                return self._ask_bins(Bins.surely_below, raw_limits(ranks)) >= ranks
+            if bins:
+                return bins.surely_below(raw_limits(ranks)) >= ranks
             return self.workers.total(self._cuts(raw_limits(ranks), strict=True)) >= ranks
 
         low = _last_true(is_below, np.zeros((len(self), curves), np.intp), self.rows)
-        if not self._bins:
+        if not bins:
             return low
         # Margins rise and the curve falls, so they can share only one bin: that of the next rank.
-        high = self._ask_bins(Bins.last_beside, np.minimum(low + 1, self.rows))[..., None]
+        high = bins.last_beside(np.minimum(low + 1, self.rows))[..., None]
 
         def is_below_in_bin(ranks: Ints) -> Bools:
-            return (ranks <= high) & (self._ask_bins(Bins.at, np.minimum(ranks, high)) < raw_limits(ranks))
+            return (ranks <= high) & (bins.at(np.minimum(ranks, high)) < raw_limits(ranks))
 
         return _last_true(is_below_in_bin, low, int((high[..., 0] - low).max()))
 
     def least_ramp_cost(self, levels: Floats, penalties: Floats) -> Floats:
         """For each round, the least of 1 and of `ramp_cost(levels) + penalties`."""
         if self._bins:
-            return self._ask_bins(partial(Bins.least_ramp_cost, penalties=penalties), self._divisor * levels)
+            return self._bins.least_ramp_cost(self._divisor * levels, penalties)
         least: Floats = (self.ramp_cost(levels) + penalties).min(axis=1, initial=1)
         return least
 
@@ -154,12 +155,9 @@ class Margins:
         return np.where(self.scale > 0, self.scale, 1.0)[:, None]
 
     @property
-    def _bins(self) -> list[Bins]:
+    def _bins(self) -> Bins | None:
         """Workers ask one another for many counts, which a sort answers more cheaply."""
-        return self.ranking.bins if self.workers.count == 1 else []
-
-    def _ask_bins(self, question: Callable[[Bins, Any], ArrayLike], by_round: NDArray[Any]) -> NDArray[Any]:
-        return np.array(list(map(question, self._bins, by_round)))
+        return self.ranking.bins if self.workers.count == 1 else None
 
     def _keys(self, raw_levels: Floats) -> Floats:
         """Searching in the margins' own type spares converting them all."""

@@ -1,15 +1,17 @@
 """Raw margins, put in order only as far as the questions about them require."""
 
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from boostmargin.arrays import Floats, Ints
 
-LEAST_BINNED_ROWS = 2**14
-"""With fewer, one sort costs less than the many small calls that bins take."""
-BINS = 4096
+LEAST_BINNED_ROWS = 2**12
+"""With fewer, a sort costs less."""
+_ROWS_A_BIN, _MOST_BINS = 16, 4096
 _ROWS_AT_ONCE = 2**17
+_LARGEST = 1e30
 
 
 class Ranking:
@@ -29,68 +31,90 @@ class Ranking:
         return one
 
     @cached_property
-    def bins(self) -> list["Bins"]:
-        """One for each round, or none where sorting is the better way."""
+    def bins(self) -> "Bins | None":
+        """None where sorting is the better way."""
         if self.raw.shape[1] < LEAST_BINNED_ROWS or "ordered" in vars(self):
-            return []
-        lowest, highest = self.raw.min(axis=1), self.raw.max(axis=1)
-        if not np.abs([lowest, highest]).max() < 1e30:
-            return []
-        return [Bins(*each, self._expected) for each in zip(self.raw, lowest, highest, strict=True)]
+            return None
+        ends = np.array([self.raw.min(axis=1), self.raw.max(axis=1)])
+        return Bins(self.raw, ends, self._expected) if np.abs(ends).max() < _LARGEST else None
 
 
 class Bins:
-    """A histogram of one round's margins. Exact answers come from sorting the few bins that decide them."""
+    """A histogram of each round's margins. Exact answers come from sorting the few bins that decide them.
 
-    def __init__(self, margins: Floats, lowest: float, highest: float, expected: Ints) -> None:
-        self._margins, self._lowest, self._highest = margins, lowest, highest
-        self._width = max(float(highest - lowest), 1e-30) / (BINS - 1)
-        self._parts = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(margins), _ROWS_AT_ONCE)]
-        self._keys = [self._bin_of(margins[part]) for part in self._parts]
-        self._counts: Ints = np.add.reduce([np.bincount(keys, minlength=BINS) for keys in self._keys])
+    Arguments and results have shape (rounds, ...). Bins and ranks are numbered on from round to round.
+    """
+
+    def __init__(self, margins: Floats, ends: Floats, expected: Ints) -> None:
+        """`ends` are each round's least and greatest margins."""
+        (rounds, rows), self._margins = margins.shape, margins
+        self._size = min(rows // _ROWS_A_BIN, _MOST_BINS)
+        self._lowest, self._highest = ends[..., None]
+        self._per_unit = (self._size - 1) / np.maximum(self._highest - self._lowest, 1 / _LARGEST)
+        self._rounds, self._rows = np.arange(rounds)[:, None], rows
+        self._parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, rows, _ROWS_AT_ONCE)]
+        self._keys = np.empty(margins.shape, np.uint16)
+        self._counts = np.zeros((rounds, self._size), np.intp)
+        for round, part in product(range(rounds), self._parts):
+            self._keys[round, part] = self._places(margins[round, part], round)
+            self._counts[round] += np.bincount(self._keys[round, part], minlength=self._size)
         self._up_to = self._counts.cumsum()
-        self._wanted = np.zeros(BINS, bool)
-        self._wanted[self._up_to.searchsorted(expected)] = True
-        self._sorted: Floats | None = None
+        self._expected = self._up_to.searchsorted(expected + self._rounds * rows)
+        self._is_sorted = np.zeros(self._counts.shape, bool)
+        self._sorted_by_round = [margins[0, :0]] * rounds
 
     def surely_below(self, levels: Floats) -> Ints:
         """How many margins lie in bins before each level's."""
-        bins = self._bin_of(np.minimum(np.maximum(levels, self._lowest), self._highest))
-        below: Ints = self._up_to.take(bins) - self._counts.take(bins)
-        return below
+        bins = self._bin_of(levels.reshape(len(levels), -1))
+        below: Ints = self._up_to[bins] - self._counts.take(bins) - self._rounds * self._rows
+        return below.reshape(levels.shape)
 
     def last_beside(self, ranks: Ints) -> Ints:
-        """The highest rank in the bin of each rank."""
-        return self._up_to[self._up_to.searchsorted(ranks)]
+        """The highest rank in the bin of each rank, for shape (rounds, k)."""
+        before = self._rounds * self._rows
+        last: Ints = self._up_to[self._up_to.searchsorted(ranks + before)] - before
+        return last
 
     def at(self, ranks: Ints) -> Floats:
         """The k-th smallest margin, for each rank k from 1."""
-        bins = self._up_to.searchsorted(ranks)
-        if self._sorted is None or not self._wanted[bins].all():
-            self._wanted[bins] = True
-            pairs = zip(self._parts, self._keys, strict=True)
-            found = [self._margins[part].compress(self._wanted.take(keys)) for part, keys in pairs]
-            self._sorted = np.sort(np.concatenate(found))
-            self._skipped = np.where(self._wanted, 0, self._counts).cumsum()
-        values: Floats = self._sorted[ranks - 1 - self._skipped[bins]]
-        return values
+        numbered = ranks.reshape(len(ranks), -1) + self._rounds * self._rows
+        bins = self._up_to.searchsorted(numbered)
+        if len(lacking := np.flatnonzero(~self._is_sorted.take(bins).all(axis=1))):
+            # Each pass over the rows costs the same, so the first one also takes the expected bins.
+            self._is_sorted.put(np.hstack([bins, self._expected]), True)
+            for round in lacking.tolist():
+                margins, keys, wanted = self._margins[round], self._keys[round], self._is_sorted[round]
+                found = [margins[part].compress(wanted.take(keys[part])) for part in self._parts]
+                self._sorted_by_round[round] = np.sort(np.concatenate(found))
+            self._sorted = np.concatenate(self._sorted_by_round)
+            self._skipped = (self._counts * ~self._is_sorted).cumsum()
+        values: Floats = self._sorted[numbered - 1 - self._skipped[bins]]
+        return values.reshape(ranks.shape)
 
-    def least_ramp_cost(self, levels: Floats, penalties: Floats) -> float:
+    def least_ramp_cost(self, levels: Floats, penalties: Floats) -> Floats:
         """As `Margins.least_ramp_cost`. The histogram rules out most levels, and the rows settle the rest."""
-        rows, edges = len(self._margins), self._lowest + self._width * np.arange(BINS)
-        cuts = edges.searchsorted(levels).clip(1) - 1
-        inside = (self._counts * np.maximum(edges, 0)).cumsum()[cuts]
-        inside = np.where(edges[0] < levels, inside + levels * (rows - self._up_to[cuts]), levels * rows)
-        rough, slack = 1 - inside / (rows * levels) + penalties, 2 * self._width / levels
-        least = 1.0
-        for index in np.flatnonzero(rough - slack < min(1, (rough + slack).min())):
-            level = float(levels[index])
-            total = sum(float(self._margins[part].clip(0, min(level, 1e30)).sum()) for part in self._parts)
-            least = min(least, 1 - total / (rows * level) + penalties[index])
+        # With each margin moved down to its bin's edge, no cost is off by more than `slack`.
+        edges = (self._lowest + np.arange(self._size) / self._per_unit).clip(0, np.inf)
+        bins = self._bin_of(levels)
+        up_to = self._up_to[bins] - self._rounds * self._rows
+        capped = np.minimum((self._counts * edges).cumsum(axis=1).take(bins) / levels, up_to)
+        rough, slack = (up_to - capped) / self._rows + penalties, 2 / (self._per_unit * levels)
+        least = np.ones(len(levels))
+        ceiling = (rough + slack).min(axis=1, keepdims=True, initial=1)
+        for round, index in np.argwhere(rough - slack <= ceiling).tolist():
+            level = float(levels[round, index])
+            parts = (self._margins[round, part].clip(0, min(level, _LARGEST)) for part in self._parts)
+            cost = 1 - sum(float(part.sum()) for part in parts) / (self._rows * level)
+            least[round] = min(least[round], cost + penalties[index])
         return least
 
-    def _bin_of(self, values: Floats) -> Ints:
+    def _bin_of(self, levels: Floats) -> Ints:
+        inside = levels.clip(self._lowest, self._highest).astype(self._margins.dtype)
+        bins: Ints = self._places(inside, slice(None)).astype(np.intp) + self._rounds * self._size
+        return bins
+
+    def _places(self, values: Floats, round: int | slice) -> Floats:
         """Rounding cannot reverse two values, which is all that exactness needs."""
-        places = values - self._lowest
-        places *= 1 / self._width
-        return places.astype(np.uint16)
+        places: Floats = values - self._lowest[round]
+        places *= self._per_unit[round]
+        return places
