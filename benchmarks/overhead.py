@@ -184,7 +184,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("--hosts", nargs="+", choices=FITS, default=list(FITS))
-    parser.add_argument("--rows", nargs="+", type=int, default=[2_000, 20_000, 100_000, 1_000_000])
+    parser.add_argument("--rows", nargs="+", type=int, default=[2_000, 6_000, 20_000, 100_000, 10**6])
     parser.add_argument("--classes", nargs="+", type=int, default=[2, 5])
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--repeats", type=int, default=3)

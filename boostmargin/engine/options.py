@@ -63,7 +63,7 @@ class Options:
 
     @property
     def sketches(self) -> bool:
-        """Whether margin distributions are worth their sort."""
+        """Whether margin distributions are wanted."""
         return any(bound.name == "margins" for bound in self.tracked())
 
 

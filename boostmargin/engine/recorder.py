@@ -53,6 +53,8 @@ class Recorder:
         most = 1 if adapter.unbatched or fit.rewrites_trees else BATCH_ROUNDS
         self.capacity = max(1, min(most, self._most_unmeasured, BATCH_MARGINS // max(1, margins)))
         """How many recorded rounds can wait for a flush."""
+        # Once glibc has freed a block this large, it stops returning every batch's scratch to the system.
+        np.empty(BATCH_MARGINS, np.float32)
         self._buffer = np.empty((self.capacity * self._needs_margins, len(fit.labels)), np.float32)
         self.pending: list[int] = []
         """The recorded rounds that wait for a flush."""
@@ -153,8 +155,8 @@ class Recorder:
     def _fill(self, batch: Batch, margins: Floats, normaliser: Normaliser) -> None:
         if Need.MARGINS not in self.fit.lacks:
             normaliser.fill(batch)
-        if len(margins) and Need.MARGINS not in self.fit.lacks:
-            batch.margins = Margins.of(margins, batch.normaliser, self.fit.rows, self.fit.workers)
+            if self._needs_margins:
+                batch.margins = Margins.of(margins, batch.normaliser, self.fit.rows, self.fit.workers)
 
 
 class _Holdout:

@@ -59,7 +59,9 @@ class Cells:
         return cls(np.repeat(cell, trees.size), share, of_row, rounds * outputs)
 
     def row_sums(self, values: Floats) -> Floats:
-        return np.bincount(self.of_row.ravel(), values.ravel(), self.count)
+        sums = np.zeros(self.count, values.dtype)
+        np.add.at(sums, self.of_row.ravel(), values.ravel())  # bincount would first widen all the values.
+        return sums.astype(float)
 
     def leaf_sums(self, values: Floats) -> Floats:
         """What a row of each cell can expect from its leaves."""
