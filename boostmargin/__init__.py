@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from boostmargin.reports.base import Reporter
     from boostmargin.theory.gamma import gamma_bound, gamma_margin
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Adapter",
     "BoostmarginWarning",
