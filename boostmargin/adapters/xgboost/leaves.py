@@ -30,9 +30,8 @@ def read_leaves(trees: Booster, matrix: DMatrix) -> NDArray[Any]:
 def _numbering(saved: bytearray) -> bytearray | None:
     """None for trees whose predictions are not simply their leaves: DART's, and those with vector leaves."""
     tail = saved.rindex(_text("size_leaf_vector"))
-    if _text("weight_drop") in saved[tail:] or not saved.startswith(
-        _ubjson({"size_leaf_vector": "1"})[1:], tail
-    ):
+    scalar_leaves = saved.startswith(_text("size_leaf_vector") + _ubjson("1"), tail)
+    if not scalar_leaves or _text("weight_drop") in saved[tail:]:
         return None
     arrays = list(zip(_CHILDREN.finditer(saved), _VALUES.finditer(saved), strict=True))
     for children, values in arrays:
