@@ -58,7 +58,7 @@ def plain(estimator, rounds):
 def test_it_is_a_plain_fit_of_the_best_round(make, classes, capsys):
     X, y = make_rows(classes)
     weights, estimator = np.linspace(0.5, 2, len(y)), plain(make(), 1)
-    model = AutoStopClassifier(estimator, patience=8).fit(X, NAMES[y], sample_weight=weights)
+    model = AutoStopClassifier(estimator).fit(X, NAMES[y], sample_weight=weights)
     assert 1 < model.best_round_ == model.history_.best_round < model.history_.last_round
     assert capsys.readouterr().out == ""
     assert estimator.get_params() == plain(make(), 1).get_params()

@@ -8,7 +8,7 @@ from lightgbm import LGBMClassifier
 
 from boostmargin import UnsupportedError
 from boostmargin.bounds.gamma import GammaBound
-from boostmargin.engine.stopping import Patience
+from boostmargin.engine.stopping import Patience, patience_for
 
 X, y = make_rows()
 each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
@@ -26,6 +26,8 @@ each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
         ([4, 3, 2, 1, 2, 2, 2], Patience(1, share=0.5), 4, 6),
         ([9, 2, 1.99, 1.98, 1.97, 1.96], Patience(2, least_gain=0.1), 4, 4),
         ([9, 2, 1.85, 1.7, 1.6, 1.65, 1.7], Patience(2, least_gain=0.1), 5, 6),
+        ([9, 2, 1.7, 1.5, 1.3, 1.1], Patience(2, least_gain=0.1, late_round=3, late_factor=4), 5, 5),
+        ([9, 2, 1.7, 1.5, 1.3, 1.1], Patience(2, least_gain=0.1, late_round=6, late_factor=4), 6, None),
         ([2.01, 2, 1.99, 1.98, 1.97, 1.96], Patience(2, least_gain=0.1), 6, None),
     ],
 )
@@ -40,16 +42,18 @@ def test_this_curve_stops_here(curve, rule, best, stops_at):
 
 
 @each_host
-@pytest.mark.parametrize(("classes", "least_gain"), [(2, 0.003), (3, 0.009), (5, 0.009)])
-def test_the_default_wait_is_the_documented_one(host, classes, least_gain):
-    rows, stop, monitor = make_rows(classes), host.Stopper(report=None), host.Monitor(report=None)
-    host.train(*rows, 2000, [stop], {"learning_rate": 0.03})
-    host.train(*rows, stop.history.last_round, [monitor], {"learning_rate": 0.03})
-    rule = Patience(33, share=0.25, least_gain=least_gain)
-    for number, value in enumerate(monitor.history["loo_loss"], 1):
-        assert number <= rule.deadline
-        rule.see(number, value)
-    assert (rule.best_round, rule.deadline) == (stop.history.best_round, stop.history.last_round)
+@pytest.mark.parametrize(("classes", "trees"), [(2, 1), (3, 3), (5, 4)])
+def test_the_default_wait_is_the_documented_one(host, classes, trees):
+    seen = []
+
+    class Watching(Valley):
+        def start(self, fit, options):
+            seen.append(patience_for(fit, "loo_loss", None, None))
+            return super().start(fit, options)
+
+    monitor = host.Monitor(track=[Watching(3)], report=None)
+    host.train(*make_rows(classes), 2, [monitor], {"learning_rate": 0.125})
+    assert seen == [Patience(8, share=0.25, least_gain=0.003, late_round=160, late_factor=trees)]
 
 
 @each_host

@@ -7,8 +7,9 @@ from boostmargin.engine.fit import Fit
 
 PATIENCE_TIMES_RATE = 1.0
 PATIENCE_SHARE = 0.25
-LEAST_GAIN, MOST_TREES_COUNTED = 0.003, 3
-"""Asked of each tree of a round, since a round of several trees costs that much more."""
+LEAST_GAIN = 0.003
+LATE_TIMES_RATE, MOST_TREES_COUNTED = 20, 4
+"""Late in a fit that gain is asked of each tree of a round. Asking it sooner stops many-class fits early."""
 
 
 @dataclass
@@ -22,6 +23,9 @@ class Patience:
     """Earlier rounds count as best only until this one is reached."""
     least_gain: float = 0.0
     """A new best restarts the wait only once the curve has fallen by this share of what is at stake."""
+    late_round: float = math.inf
+    late_factor: int = 1
+    """Multiplies `least_gain` from `late_round` on."""
     best_round: int = 0
     best_value: float = math.inf
     _first_value: float = -math.inf
@@ -42,7 +46,9 @@ class Patience:
         if self.least_gain and math.isfinite(self.best_value):
             self._first_value = max(self._first_value, self.best_value)
             # Where the signal is faint, a tiny fall is all there is to gain.
-            self._to_beat -= self.least_gain * min(self.best_value, self._first_value - self.best_value)
+            at_stake = min(self.best_value, self._first_value - self.best_value)
+            factor = self.late_factor if self.best_round >= self.late_round else 1
+            self._to_beat -= factor * self.least_gain * at_stake
 
     @property
     def deadline(self) -> int:
@@ -56,8 +62,9 @@ def patience_for(fit: Fit, criterion: str, patience: int | None, min_rounds: int
     least = max(min_rounds or 1, fit.earlier_rounds + 1)
     if patience is not None:
         return Patience(patience, min_rounds=least)
-    by_rate = round(PATIENCE_TIMES_RATE / max(fit.settings.learning_rate, 1e-4))
+    rate = max(fit.settings.learning_rate, 1e-4)
+    wait = max(fit.settings.least_patience, round(PATIENCE_TIMES_RATE / rate))
     trees = 1 if fit.settings.loss == "exponential" else min(fit.outputs, MOST_TREES_COUNTED)
     # Only on a loss does a small share of the value mean a small gain.
-    least_gain = LEAST_GAIN * trees if criterion == "loo_loss" else 0.0
-    return Patience(max(fit.settings.least_patience, by_rate), PATIENCE_SHARE, least, least_gain)
+    least_gain = LEAST_GAIN if criterion == "loo_loss" else 0.0
+    return Patience(wait, PATIENCE_SHARE, least, least_gain, LATE_TIMES_RATE / rate, trees)
