@@ -51,7 +51,8 @@ class Bins:
         self._size = min(rows // _ROWS_A_BIN, _MOST_BINS)
         self._lowest, self._highest = ends[..., None]
         self._per_unit = (self._size - 1) / np.maximum(self._highest - self._lowest, 1 / _LARGEST)
-        self._rounds, self._rows = np.arange(rounds)[:, None], rows
+        earlier_rounds, self._rows = np.arange(rounds)[:, None], rows
+        self._ranks_before, self._bins_before = earlier_rounds * rows, earlier_rounds * self._size
         self._parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, rows, _ROWS_AT_ONCE)]
         self._keys = np.empty(margins.shape, np.uint16)
         self._counts = np.zeros((rounds, self._size), np.intp)
@@ -59,25 +60,24 @@ class Bins:
             self._keys[round, part] = self._places(margins[round, part], round)
             self._counts[round] += np.bincount(self._keys[round, part], minlength=self._size)
         self._up_to = self._counts.cumsum()
-        self._expected = self._up_to.searchsorted(expected + self._rounds * rows)
+        self._expected = self._up_to.searchsorted(expected + self._ranks_before)
         self._is_sorted = np.zeros(self._counts.shape, bool)
         self._sorted_by_round = [margins[0, :0]] * rounds
 
     def surely_below(self, levels: Floats) -> Ints:
         """How many margins lie in bins before each level's."""
         bins = self._bin_of(levels.reshape(len(levels), -1))
-        below: Ints = self._up_to[bins] - self._counts.take(bins) - self._rounds * self._rows
+        below: Ints = self._up_to[bins] - self._counts.take(bins) - self._ranks_before
         return below.reshape(levels.shape)
 
     def last_beside(self, ranks: Ints) -> Ints:
         """The highest rank in the bin of each rank, for shape (rounds, k)."""
-        before = self._rounds * self._rows
-        last: Ints = self._up_to[self._up_to.searchsorted(ranks + before)] - before
+        last: Ints = self._up_to[self._up_to.searchsorted(ranks + self._ranks_before)] - self._ranks_before
         return last
 
     def at(self, ranks: Ints) -> Floats:
         """The k-th smallest margin, for each rank k from 1."""
-        numbered = ranks.reshape(len(ranks), -1) + self._rounds * self._rows
+        numbered = ranks.reshape(len(ranks), -1) + self._ranks_before
         bins = self._up_to.searchsorted(numbered)
         if len(lacking := np.flatnonzero(~self._is_sorted.take(bins).all(axis=1))):
             # Each pass over the rows costs the same, so the first one also takes the expected bins.
@@ -96,7 +96,7 @@ class Bins:
         # With each margin moved down to its bin's edge, no cost is off by more than `slack`.
         edges = (self._lowest + np.arange(self._size) / self._per_unit).clip(0, np.inf)
         bins = self._bin_of(levels)
-        up_to = self._up_to[bins] - self._rounds * self._rows
+        up_to = self._up_to[bins] - self._ranks_before
         capped = np.minimum((self._counts * edges).cumsum(axis=1).take(bins) / levels, up_to)
         rough, slack = (up_to - capped) / self._rows + penalties, 2 / (self._per_unit * levels)
         least = np.ones(len(levels))
@@ -110,7 +110,7 @@ class Bins:
 
     def _bin_of(self, levels: Floats) -> Ints:
         inside = levels.clip(self._lowest, self._highest).astype(self._margins.dtype)
-        bins: Ints = self._places(inside, slice(None)).astype(np.intp) + self._rounds * self._size
+        bins: Ints = self._places(inside, slice(None)).astype(np.intp) + self._bins_before
         return bins
 
     def _places(self, values: Floats, round: int | slice) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from xgboost import Booster, DMatrix
 
 from boostmargin.adapters.frames import host_locals
+from boostmargin.adapters.xgboost.trees import bare_sums
 from boostmargin.arrays import Floats, Ints
 
 MOST_DEPTH = 6
@@ -110,11 +111,9 @@ def _model(trees: list[dict[str, Any]], outputs: list[int], width: int) -> dict[
         "tree_info": outputs,
         "trees": trees,
     }
-    shape = {"num_class": "0", "num_feature": str(width), "num_target": str(OUTPUTS)}
     learner = {
         "attributes": {},
         "gradient_booster": {"name": "gbtree", "model": forest},
-        "learner_model_param": {"base_score": "0", **shape},
-        "objective": {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}},
+        **bare_sums(width, OUTPUTS),
     }
     return {"learner": learner, "version": [2, 1, 0]}

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xgboost import Booster, DMatrix
 
+from boostmargin.adapters.xgboost.trees import bare_sums
+
 LEAST_ROWS = 5000
 """With fewer, making the copy takes longer than it saves."""
 _CHILDREN, _VALUES = (
@@ -19,7 +21,7 @@ _CHILDREN, _VALUES = (
 
 def read_leaves(trees: Booster, matrix: DMatrix) -> NDArray[Any]:
     """As `pred_leaf`, shape (rows, trees). `trees` is a slice of a model, and may be overwritten."""
-    if matrix.num_row() >= LEAST_ROWS and (numbering := _numbering(trees.save_raw("ubj"))):
+    if matrix.num_row() >= LEAST_ROWS and (numbering := _numbering(trees)):
         trees.load_model(numbering)
         found = trees.predict(matrix, output_margin=True, validate_features=False)
     else:
@@ -27,8 +29,9 @@ def read_leaves(trees: Booster, matrix: DMatrix) -> NDArray[Any]:
     return found.reshape(matrix.num_row(), -1)
 
 
-def _numbering(saved: bytearray) -> bytearray | None:
+def _numbering(trees: Booster) -> bytearray | None:
     """None for trees whose predictions are not simply their leaves: DART's, and those with vector leaves."""
+    saved = trees.save_raw("ubj")
     tail = saved.rindex(_text("size_leaf_vector"))
     scalar_leaves = saved.startswith(_text("size_leaf_vector") + _ubjson("1"), tail)
     if not scalar_leaves or _text("weight_drop") in saved[tail:]:
@@ -38,9 +41,6 @@ def _numbering(saved: bytearray) -> bytearray | None:
         nodes = int.from_bytes(children[1])
         leaves = np.flatnonzero(np.frombuffer(saved, ">i4", nodes, children.end()) < 0)
         np.frombuffer(saved, ">f4", nodes, values.end())[leaves] = leaves
-    (width,) = re.findall(rb"num_featureSL.{8}(\d+)", saved[tail:], re.DOTALL)
-    shape = {"num_class": "0", "num_feature": width.decode(), "num_target": str(len(arrays))}
-    objective = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
     # Keys are saved in alphabetical order.
     outputs_at = saved.rindex(_text("tree_info"))
     return bytearray().join(
@@ -48,7 +48,7 @@ def _numbering(saved: bytearray) -> bytearray | None:
             saved[:outputs_at],
             _text("tree_info") + _ubjson(list(range(len(arrays)))),
             saved[saved.index(_text("trees"), outputs_at) : saved.index(_text("learner_model_param"), tail)],
-            _ubjson({"learner_model_param": {"base_score": "0", **shape}, "objective": objective})[1:],
+            _ubjson(bare_sums(trees.num_features(), len(arrays)))[1:],
             saved[saved.rindex(_text("version")) :],
         ]
     )

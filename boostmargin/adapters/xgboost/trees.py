@@ -98,6 +98,15 @@ def has_dropout(booster: Booster) -> bool:
     return bool((_drop_weights(bytes(booster.save_raw("ubj"))) != 1).any())
 
 
+def bare_sums(features: int, outputs: int) -> dict[str, Any]:
+    """The entries of a saved learner that make each output the sum of its trees, and nothing else."""
+    shape = {"num_class": "0", "num_feature": str(features), "num_target": str(outputs)}
+    return {
+        "learner_model_param": {"base_score": "0", **shape},
+        "objective": {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}},
+    }
+
+
 def _vector_values(arrays: _Arrays, outputs: int) -> Floats:
     """Node values class after class. From 3.2 a leaf's right child is its row in `leaf_weights`."""
     per_tree = [weights.reshape(-1, outputs) for weights in arrays.each(b"base_weights")]
